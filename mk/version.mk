@@ -1,0 +1,12 @@
+VERSION := 0.1.0
+COMMIT := $(or $(shell git -c safe.directory='$(CURDIR)' describe --always --dirty --abbrev=12 \
+	--exclude='*' 2>/dev/null),unknown commit)
+
+GENERATED += $(BUILD)/gen/version.h
+
+# Rewritten only when it changes, so that nothing is rebuilt for nothing.
+.PHONY: FORCE
+$(BUILD)/gen/version.h: FORCE
+	$(Q)mkdir -p $(@D)
+	$(Q)printf '#define KTALLY_VERSION "%s"\n#define KTALLY_COMMIT "%s"\n' '$(VERSION)' '$(COMMIT)' > $@.new
+	$(Q)if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <time.h>
+
+#include "base/util.h"
+
+static inline u64 clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (u64)now.tv_sec * NS_PER_SEC + (u64)now.tv_nsec;
+}

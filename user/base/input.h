@@ -1,0 +1,43 @@
+/* An input file or pipe, read through a buffer, so that its format can be told from its start. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct input;
+
+/* "-" is standard input. */
+int input_open(const char *path, struct input **input, struct ktally_error *err);
+/* Borrows `data`. `name` is for messages. */
+int input_from_memory(const void *data, size_t size, const char *name, struct input **input,
+		      struct ktally_error *err);
+void input_free(struct input *input);
+
+/* If the content is gzipped, all later reads, offsets and limits are of the inflated bytes. */
+int input_inflate(struct input *input, struct ktally_error *err);
+
+/*
+ * Shows the next `size` bytes without consuming them, valid until the next peek, read or seek.
+ * Returns how many there are, which is fewer only at the end, or a negative code. The buffer grows
+ * with the bytes that arrive, so `size` may come from the file.
+ */
+ssize_t input_peek(struct input *input, size_t size, const u8 **data, struct ktally_error *err);
+/* Consumes bytes that the last peek showed. */
+void input_consume(struct input *input, size_t size);
+/* Peeks and consumes. */
+ssize_t input_read(struct input *input, size_t size, const u8 **data, struct ktally_error *err);
+/* Moves to an offset. A pipe and a gzipped input only go forward. */
+int input_seek(struct input *input, u64 offset, struct ktally_error *err);
+
+const char *input_name(const struct input *input);
+u64 input_offset(const struct input *input);
+bool input_seekable(const struct input *input);
+/* The size of a seekable input. */
+u64 input_size(const struct input *input);
+/* Whether the gzip stream ended early. Such an input simply ends where it was cut. */
+bool input_was_cut(const struct input *input);
+
+/* Calls `report` as the underlying file is read. `total` is 0 for a pipe. */
+void input_on_progress(struct input *input, void (*report)(void *context, u64 done, u64 total),
+		       void *context);

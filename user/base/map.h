@@ -1,0 +1,40 @@
+/* A hash table from any 64-bit key to a number or a pointer. Starts as all zeroes. */
+#pragma once
+
+#include "base/util.h"
+
+struct map_entry {
+	u64 key;
+	union {
+		u64 value;
+		void *pointer;
+	};
+};
+
+struct map {
+	struct map_entry *entries;
+	u8 *used;
+	size_t count, capacity;
+};
+
+/* An entry's address holds until the next insertion or removal. */
+struct map_entry *map_find(const struct map *map, u64 key);
+/* Finds the entry, or adds one whose value is 0. NULL when memory has run out. */
+struct map_entry *map_insert(struct map *map, u64 key);
+void map_remove(struct map *map, u64 key);
+/* Empties the map, and keeps its memory. */
+void map_clear(struct map *map);
+void map_free(struct map *map);
+
+/* The pointer stored for `key`, or NULL. */
+static inline void *map_get(const struct map *map, u64 key)
+{
+	struct map_entry *entry = map_find(map, key);
+
+	return entry ? entry->pointer : NULL;
+}
+
+/* The order differs from run to run. Keys must not be added or removed meanwhile. */
+struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
+#define map_for_each(entry, map)                                                                   \
+	for (struct map_entry *entry = map_next(map, NULL); entry; (entry) = map_next(map, entry))

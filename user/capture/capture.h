@@ -1,0 +1,78 @@
+/* Live sampling: BPF programs and perf events in, an event stream out. Serves one thread. */
+#pragma once
+
+#include "bpf/rows.h"
+#include "capture/target.h"
+#include "symbols/binary.h"
+
+#define CAPTURE_MAX_SAMPLERS 8
+
+struct capture;
+
+struct capture_options {
+	struct target target;
+	const struct sampler *samplers; /* from sampler_parse() */
+	size_t sampler_count;
+	bool frame_pointers;   /* do not unwind by tables */
+	bool no_stacks;	       /* the sampled address alone */
+	bool timeline;	       /* each sample on its own, with its time and CPU */
+	bool cgroups;	       /* samples say which cgroup they were taken in */
+	u64 min_off_cpu_ns;    /* shorter waits are not samples */
+	u64 drain_interval_ns; /* how often events reach the sink; 0 for the default */
+	size_t table_bytes;    /* kernel memory for unwind tables; 0 for the default */
+	size_t ring_bytes;     /* 0 to follow the rate and the number of CPUs */
+	u32 map_entries;       /* distinct stacks between two drains; 0 likewise */
+	const struct ktally_log *log;
+};
+
+enum loss_cause {
+	LOSS_MAP_FULL,
+	LOSS_RING_FULL,
+	LOSS_CAUSE_COUNT,
+};
+
+/* Since the start, as of the last drain. taken = recorded + all of lost. */
+struct capture_stats {
+	u64 taken, recorded;
+	u64 lost[LOSS_CAUSE_COUNT];
+	u64 ends[STACK_END_COUNT]; /* recorded samples, by how their stack ends */
+	u64 deferred;		   /* stacks finished in user space */
+	u64 lost_records;	   /* process events that the kernel dropped */
+	u64 map_bytes;		   /* kernel memory held */
+	u64 bpf_runs, bpf_ns;	   /* 0 unless the kernel's BPF statistics are on */
+};
+
+/* Names for JSON keys and metric labels, such as "map_full" and "too_deep". */
+const char *loss_cause_name(enum loss_cause cause);
+const char *stack_end_name(enum stack_end end);
+
+/*
+ * Checks the target, events and privileges, and loads everything; samples nothing yet.
+ * What `options` points to, and `store`, must outlive the capture.
+ */
+int capture_new(const struct capture_options *options, struct binary_store *store,
+		struct capture **capture, struct ktally_error *err);
+/* Leaves nothing in the kernel. Accepts NULL. */
+void capture_free(struct capture *capture);
+
+/* Begins the stream, with what is running already, and starts sampling. Times are MONOTONIC. */
+int capture_start(struct capture *capture, const struct event_sink *sink, struct ktally_error *err);
+
+/* Becomes readable when capture_service() has work, timed work included. */
+int capture_fd(const struct capture *capture);
+/* Does that work, which may send events to the sink. Does not wait. */
+int capture_service(struct capture *capture, struct ktally_error *err);
+
+/* Sends the sink all samples up to now, and gives that time. Sampling goes on with no gap. */
+int capture_flush(struct capture *capture, u64 *time, struct ktally_error *err);
+
+/* Stops sampling, flushes, and ends the stream. */
+int capture_stop(struct capture *capture, struct ktally_error *err);
+
+/* Whether all target processes have ended, or the target cgroup has been removed. */
+bool capture_target_gone(struct capture *capture);
+
+/* Cuts the unwind tables cached in user space down to `budget` bytes. */
+void capture_trim(struct capture *capture, size_t budget);
+
+void capture_get_stats(const struct capture *capture, struct capture_stats *stats);

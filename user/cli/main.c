@@ -1,0 +1,61 @@
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <version.h>
+
+#include "cli/cli.h"
+
+#pragma weak record_main
+#pragma weak convert_main
+#pragma weak perf_to_profile_main
+#pragma weak report_main
+#pragma weak trace_main
+#pragma weak agent_main
+#pragma weak doctor_main
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "record", record_main, "profile a command, processes, a cgroup or the machine" },
+	{ "report", report_main, "show where the time went" },
+	{ "convert", convert_main, "turn a recording into pprof, a flame graph or another format" },
+	{ "trace", trace_main, "record kernel events on a timeline" },
+	{ "agent", agent_main, "profile continuously, into a folder or to a server" },
+	{ "doctor", doctor_main, "say what works on this machine" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: ktally COMMAND [OPTIONS]\n\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nSee 'ktally COMMAND --help' for its options, and 'ktally --version'.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+	/* Only for the width of characters: numbers and messages stay as they are. */
+	setlocale(LC_CTYPE, "");
+	if (argc > 0 && strcmp(basename(argv[0]), "perf_to_profile") == 0 && perf_to_profile_main)
+		return perf_to_profile_main(argc, argv);
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+	    strcmp(argv[1], "help") == 0) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[1], "--version") == 0) {
+		puts("ktally " KTALLY_VERSION " (" KTALLY_COMMIT ")");
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) == 0 && commands[i].run)
+			return commands[i].run(argc - 1, argv + 1);
+	}
+	return cli_usage_error("", "unknown command '%s'", argv[1]);
+}

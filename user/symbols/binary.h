@@ -1,0 +1,70 @@
+/*
+ * The binary store: every file, kernel image and JIT map that addresses may point into. A binary
+ * is opened early and kept, so that its names outlive the process and the file.
+ *
+ * Binaries go by ids, which start at 1 and are never used again. A store serves one thread.
+ */
+#pragma once
+
+#include <libelf.h>
+
+#include "profile/event.h"
+
+struct binary_store;
+
+struct binary_store_options {
+	const struct ktally_log *log;
+	const char *symfs;  /* look for the files of a recording under this folder too */
+	bool no_lines;	    /* skip DWARF: no inlined calls, files or lines */
+	bool no_debuginfod; /* ignore DEBUGINFOD_URLS */
+};
+
+/* The options' pointers must outlive the store. */
+struct binary_store *binary_store_new(const struct binary_store_options *options);
+void binary_store_free(struct binary_store *store);
+
+/*
+ * The binary behind a mapping that process `pid` of this machine has, or had a moment ago.
+ * Anonymous memory gives that process's JIT map. A file that cannot be had, or is not the one that
+ * was mapped, gives a binary without contents. Cheap for a binary seen before. 0 if out of memory.
+ */
+u64 binary_store_open(struct binary_store *store, u32 pid, const struct mmap_event *mmap);
+
+/* Says that `pid` has ended or called exec: whoever has that pid next gets a JIT map of its own. */
+void binary_store_forget_process(struct binary_store *store, u32 pid);
+
+/* The binary behind a mapping in a recording. Files are sought when needed, by build-id. */
+u64 binary_store_refer(struct binary_store *store, u32 pid, const struct mmap_event *mmap);
+
+/*
+ * Sends the running kernel's image, modules and generated code to sink->event, as EVENT_MMAP of
+ * KERNEL_PID with their binaries set, and EVENT_KSYMBOL.
+ */
+int binary_store_describe_kernel(struct binary_store *store, u64 time,
+				 const struct event_sink *sink, struct ktally_error *err);
+
+/* The binary that names generated kernel code, whose mapping is [start, start + size). */
+u64 binary_store_add_ksymbol(struct binary_store *store, const struct ksymbol_event *ksymbol);
+
+/* A binary that is held survives binary_store_trim(). Both accept 0. */
+void binary_hold(struct binary_store *store, u64 id);
+void binary_release(struct binary_store *store, u64 id);
+
+/*
+ * Forgets the binaries that nobody holds, then drops cached contents, least recently used first,
+ * down to `budget` bytes. Call it when no profile still waits for its names.
+ */
+void binary_store_trim(struct binary_store *store, size_t budget);
+
+/* These accept any id, and give false or NULL for one that is 0 or forgotten. */
+bool binary_exists(const struct binary_store *store, u64 id);
+const char *binary_path(const struct binary_store *store, u64 id);
+const struct build_id *binary_build_id(struct binary_store *store, u64 id);
+
+/*
+ * A new reader of the binary's contents, or of its separate debug file; NULL if there is none.
+ * It reads with pread, so a file that shrinks gives errors rather than signals. The caller ends it
+ * with elf_end() before the next call to the store.
+ */
+Elf *binary_read_elf(struct binary_store *store, u64 id);
+Elf *binary_read_debug_elf(struct binary_store *store, u64 id);
