@@ -27,8 +27,10 @@ ssize_t input_peek(struct input *input, size_t size, const u8 **data, struct kta
 void input_consume(struct input *input, size_t size);
 /* Peeks and consumes. */
 ssize_t input_read(struct input *input, size_t size, const u8 **data, struct ktally_error *err);
-/* Moves to an offset. A pipe and a gzipped input only go forward. */
+/* Moves to an offset, or to the end if that comes first. A pipe and gzip only go forward. */
 int input_seek(struct input *input, u64 offset, struct ktally_error *err);
+/* Copies the rest of a pipe or gzipped input to a nameless file in TMPDIR, and reads that. */
+int input_make_seekable(struct input *input, struct ktally_error *err);
 
 const char *input_name(const struct input *input);
 u64 input_offset(const struct input *input);
