@@ -1,0 +1,157 @@
+#include "profile/calls.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/intern.h"
+
+#define NO_STACK_NAME "[no stack]"
+
+struct calls {
+	const struct profile *profile;
+	struct intern names;
+	VEC(struct call) all;	/* frame after frame; frame 0 stands for the empty stack */
+	size_t *first;		/* where each frame starts in `all` */
+	VEC(struct call) stack; /* has room for the deepest */
+};
+
+const char *profile_binary_name(const struct profile *profile, u32 mapping)
+{
+	const char *path = profile_string(profile, profile_mapping(profile, mapping)->path);
+	const char *slash = strrchr(path, '/');
+
+	if (strcmp(path, "//anon") == 0)
+		return "[anon]";
+	/* perf adds the name of the symbol at which the mapping starts. */
+	if (strncmp(path, "[kernel.kallsyms]", strlen("[kernel.kallsyms]")) == 0)
+		return "[kernel]";
+	return slash && slash[1] && path[0] != '[' ? slash + 1 : path;
+}
+
+static int add_call(struct calls *calls, struct call call, const char *name)
+{
+	if (intern_add(&calls->names, name, strlen(name), &call.name) < 0)
+		return -ENOMEM;
+	return vec_push(&calls->all, call);
+}
+
+static int add_unnamed(struct calls *calls, struct call call, u64 address)
+{
+	const struct profile_mapping *mapping = profile_mapping(calls->profile, call.mapping);
+	const char *binary = profile_binary_name(calls->profile, call.mapping);
+	char *name;
+	int status;
+
+	if (*binary && address >= mapping->start)
+		address += mapping->offset - mapping->start;
+	if (asprintf(&name, "%s%s0x%" PRIx64, binary, *binary ? "+" : "", address) < 0)
+		return -ENOMEM;
+	status = add_call(calls, call, name);
+	free(name);
+	return status;
+}
+
+static int add_frame(struct calls *calls, u32 id)
+{
+	const struct profile *profile = calls->profile;
+	struct profile_frame frame = profile_frame(profile, id);
+	struct call call = { .mapping = frame.mapping };
+	size_t count;
+	const struct profile_line *lines = profile_lines(profile, frame.lines, &count);
+	int status = count ? 0 : add_unnamed(calls, call, frame.address);
+
+	for (size_t i = 0; i < count && !status; i++) {
+		const struct profile_function *function =
+			profile_function(profile, lines[i].function);
+		u32 name = function->name ? function->name : function->system_name;
+
+		call.file = function->file;
+		call.line = lines[i].line;
+		call.inlined = i + 1 < count;
+		status = name ? add_call(calls, call, profile_string(profile, name))
+			      : add_unnamed(calls, call, frame.address);
+	}
+	return status;
+}
+
+static size_t deepest_stack(const struct calls *calls)
+{
+	size_t deepest = 1;
+
+	for (u32 id = 1; id <= profile_stack_count(calls->profile); id++) {
+		size_t depth, count = 0;
+		const u32 *frames = profile_stack(calls->profile, id, &depth);
+
+		for (size_t i = 0; i < depth; i++)
+			count += calls->first[frames[i] + 1] - calls->first[frames[i]];
+		deepest = MAX_OF(deepest, count);
+	}
+	return deepest;
+}
+
+struct calls *calls_new(const struct profile *profile)
+{
+	u32 frames = profile_frame_count(profile);
+	struct calls *calls = calloc(1, sizeof(*calls));
+
+	if (!calls)
+		return NULL;
+	calls->profile = profile;
+	calls->first = calloc((size_t)frames + 2, sizeof(*calls->first));
+	if (!calls->first || add_call(calls, (struct call){ 0 }, NO_STACK_NAME))
+		goto fail;
+	calls->first[1] = calls->all.count;
+	for (u32 id = 1; id <= frames; id++) {
+		if (add_frame(calls, id))
+			goto fail;
+		calls->first[id + 1] = calls->all.count;
+	}
+	if (!vec_reserve(&calls->stack, deepest_stack(calls)))
+		return calls;
+fail:
+	calls_free(calls);
+	return NULL;
+}
+
+void calls_free(struct calls *calls)
+{
+	if (!calls)
+		return;
+	intern_free(&calls->names);
+	vec_free(&calls->all);
+	vec_free(&calls->stack);
+	free(calls->first);
+	free(calls);
+}
+
+const struct call *calls_of_frame(const struct calls *calls, u32 frame, size_t *count)
+{
+	*count = calls->first[frame + 1] - calls->first[frame];
+	return calls->all.items + calls->first[frame];
+}
+
+const struct call *calls_of_stack(struct calls *calls, u32 stack, size_t *count)
+{
+	size_t depth;
+	const u32 *frames = profile_stack(calls->profile, stack, &depth);
+
+	if (!depth)
+		return calls_of_frame(calls, 0, count);
+	*count = 0;
+	for (size_t i = 0; i < depth; i++) {
+		for (size_t at = calls->first[frames[i]]; at < calls->first[frames[i] + 1]; at++)
+			calls->stack.items[(*count)++] = calls->all.items[at];
+	}
+	return calls->stack.items;
+}
+
+u32 calls_name_count(const struct calls *calls)
+{
+	return intern_count(&calls->names);
+}
+
+const char *calls_name(const struct calls *calls, u32 name)
+{
+	return intern_data(&calls->names, name);
+}

@@ -1,0 +1,31 @@
+/*
+ * A profile's frames as people read them: one call for each function of a frame, inlined ones
+ * included, each with a name. A frame that has none is called `binary+0xoffset`.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct calls;
+
+struct call {
+	u32 name; /* for calls_name(); dense from 0, and equal where the text is equal */
+	u32 mapping;
+	u32 file, line; /* the file is a string of the profile */
+	bool inlined;
+};
+
+/* Borrows the profile, which must get no further frames or names. NULL when memory has run out. */
+struct calls *calls_new(const struct profile *profile);
+void calls_free(struct calls *calls);
+
+/* Innermost first; at least one. */
+const struct call *calls_of_frame(const struct calls *calls, u32 frame, size_t *count);
+/* Leaf first, and valid until the next such call. The empty stack is one call of "[no stack]". */
+const struct call *calls_of_stack(struct calls *calls, u32 stack, size_t *count);
+
+u32 calls_name_count(const struct calls *calls);
+const char *calls_name(const struct calls *calls, u32 name);
+
+/* The last part of a mapping's path; "" for no mapping. */
+const char *profile_binary_name(const struct profile *profile, u32 mapping);

@@ -1,0 +1,360 @@
+#include "profile/merge.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/vec.h"
+
+struct column {
+	size_t source; /* the index of this type in the source */
+	double carry;
+};
+
+struct merger {
+	struct profile *target;
+	const struct profile *source;
+	struct merge_options options;
+	bool failed;
+	VEC(u32) chosen;
+	VEC(struct column) columns;
+	/* Ids in the target by ids in the source; 0 until copied. */
+	u32 *mappings, *frames, *stacks;
+	/* Room for the item at hand. */
+	VEC(u32) stack;
+	VEC(struct profile_line) lines;
+	VEC(struct profile_label) labels;
+	VEC(s64) values;
+};
+
+/* The index in `profile` of a type of `other`, or SIZE_MAX. */
+static size_t find_type(const struct profile *profile, const struct profile *other,
+			struct profile_type type)
+{
+	size_t count;
+	const struct profile_type *types = profile_types(profile, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!strcmp(profile_string(profile, types[i].name),
+			    profile_string(other, type.name)) &&
+		    !strcmp(profile_string(profile, types[i].unit),
+			    profile_string(other, type.unit)))
+			return i;
+	}
+	return SIZE_MAX;
+}
+
+static void copy_type(struct profile *target, const struct profile *source,
+		      struct profile_type type)
+{
+	profile_add_type(target, profile_string(source, type.name),
+			 profile_string(source, type.unit));
+}
+
+static int missing_type(const struct profile *target, struct profile_type type,
+			struct ktally_error *err)
+{
+	return error_set(err, -EINVAL,
+			 "it has no sample type %s/%s, as the profiles before it do; "
+			 "merge only profiles of one kind",
+			 profile_string(target, type.name), profile_string(target, type.unit));
+}
+
+static int match_types(struct merger *merger, struct ktally_error *err)
+{
+	size_t count, source_count;
+	const struct profile_type *source_types = profile_types(merger->source, &source_count);
+	const struct profile_type *types = profile_types(merger->target, &count);
+	size_t width = count ? count : source_count;
+
+	if (vec_reserve(&merger->columns, width) || vec_reserve(&merger->values, width))
+		return error_no_memory(err);
+	for (size_t i = 0; i < width; i++) {
+		size_t index = i;
+
+		if (count)
+			index = find_type(merger->source, merger->target, types[i]);
+		else
+			copy_type(merger->target, merger->source, source_types[i]);
+		if (index == SIZE_MAX)
+			return missing_type(merger->target, types[i], err);
+		merger->columns.items[merger->columns.count++] = (struct column){ .source = index };
+	}
+	return 0;
+}
+
+static u32 copy_string(struct merger *merger, u32 id)
+{
+	return profile_add_string(merger->target, profile_string(merger->source, id));
+}
+
+static void merge_header(struct merger *merger)
+{
+	const struct profile_header *from = profile_header(merger->source);
+	struct profile_header *to = profile_edit_header(merger->target);
+
+	if (from->time_ns && (!to->time_ns || from->time_ns < to->time_ns))
+		to->time_ns = from->time_ns;
+	if (__builtin_add_overflow(to->duration_ns, from->duration_ns, &to->duration_ns))
+		to->duration_ns = INT64_MAX;
+	to->period = MAX_OF(to->period, from->period);
+	if (!to->period_type.name) {
+		to->period_type.name = copy_string(merger, from->period_type.name);
+		to->period_type.unit = copy_string(merger, from->period_type.unit);
+	}
+	if (!to->default_type)
+		to->default_type = copy_string(merger, from->default_type);
+}
+
+static void merge_comments(struct merger *merger)
+{
+	size_t count, own_count;
+	const u32 *comments = profile_comments(merger->source, &count);
+	const u32 *own = profile_comments(merger->target, &own_count);
+	bool *present = calloc(profile_string_count(merger->target) + count + 1, sizeof(*present));
+
+	if (!present) {
+		merger->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < own_count; i++)
+		present[own[i]] = true;
+	for (size_t i = 0; i < count; i++) {
+		u32 text = copy_string(merger, comments[i]);
+
+		if (!present[text])
+			profile_add_comment(merger->target, profile_string(merger->target, text));
+		present[text] = true;
+	}
+	free(present);
+}
+
+static void choose_samples(struct merger *merger)
+{
+	const struct merge_options *options = &merger->options;
+	size_t count =
+		options->samples ? options->sample_count : profile_sample_count(merger->source);
+
+	for (size_t i = 0; i < count; i++) {
+		u32 id = options->samples ? options->samples[i] : (u32)i + 1;
+
+		if (options->keep_sample &&
+		    !options->keep_sample(options->context, merger->source, id))
+			continue;
+		if (vec_push(&merger->chosen, id))
+			merger->failed = true;
+	}
+}
+
+/* Ahead of the frames, because the first mapping stands for the main binary. */
+static void copy_mappings(struct merger *merger)
+{
+	const struct profile *source = merger->source;
+
+	vec_for_each(id, &merger->chosen) {
+		size_t depth;
+		const u32 *frames =
+			profile_stack(source, profile_sample(source, *id).stack, &depth);
+
+		for (size_t i = 0; i < depth; i++)
+			merger->mappings[profile_frame(source, frames[i]).mapping] = 1;
+	}
+	merger->mappings[0] = 0;
+	for (u32 id = 1; id <= profile_mapping_count(source); id++) {
+		struct profile_mapping mapping = *profile_mapping(source, id);
+
+		if (!merger->mappings[id])
+			continue;
+		mapping.path = copy_string(merger, mapping.path);
+		mapping.build_id = copy_string(merger, mapping.build_id);
+		merger->mappings[id] = profile_add_mapping(merger->target, &mapping);
+	}
+}
+
+static u32 copy_lines(struct merger *merger, u32 id)
+{
+	size_t count;
+	const struct profile_line *lines = profile_lines(merger->source, id, &count);
+
+	if (vec_reserve(&merger->lines, count)) {
+		merger->failed = true;
+		return 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct profile_function function =
+			*profile_function(merger->source, lines[i].function);
+
+		function.name = copy_string(merger, function.name);
+		function.system_name = copy_string(merger, function.system_name);
+		function.file = copy_string(merger, function.file);
+		merger->lines.items[i].function = profile_add_function(merger->target, &function);
+		merger->lines.items[i].line = lines[i].line;
+	}
+	return profile_add_lines(merger->target, merger->lines.items, count);
+}
+
+static u32 copy_frame(struct merger *merger, u32 id)
+{
+	if (!merger->frames[id]) {
+		struct profile_frame frame = profile_frame(merger->source, id);
+
+		frame.mapping = merger->mappings[frame.mapping];
+		frame.lines = copy_lines(merger, frame.lines);
+		merger->frames[id] = profile_add_frame(merger->target, &frame);
+	}
+	return merger->frames[id];
+}
+
+static u32 copy_stack(struct merger *merger, u32 id)
+{
+	size_t depth;
+	const u32 *frames = profile_stack(merger->source, id, &depth);
+
+	if (merger->stacks[id])
+		return merger->stacks[id];
+	if (vec_reserve(&merger->stack, depth)) {
+		merger->failed = true;
+		return 0;
+	}
+	for (size_t i = 0; i < depth; i++)
+		merger->stack.items[i] = copy_frame(merger, frames[i]);
+	merger->stacks[id] = profile_add_stack(merger->target, merger->stack.items, depth);
+	return merger->stacks[id];
+}
+
+static u32 copy_labels(struct merger *merger, u32 id)
+{
+	const struct merge_options *options = &merger->options;
+	size_t count;
+	const struct profile_label *labels = profile_labels(merger->source, id, &count);
+
+	merger->labels.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct profile_label label = labels[i];
+		const char *key = profile_string(merger->source, label.key);
+
+		if (options->keep_label && !options->keep_label(options->context, key))
+			continue;
+		label.key = copy_string(merger, label.key);
+		label.text = copy_string(merger, label.text);
+		label.unit = copy_string(merger, label.unit);
+		if (vec_push(&merger->labels, label))
+			merger->failed = true;
+	}
+	return profile_add_labels(merger->target, merger->labels.items, merger->labels.count);
+}
+
+static s64 scale_value(s64 value, double scale, double *carry)
+{
+	double exact = (double)value * scale + *carry, whole = round(exact);
+
+	if (!(fabs(whole) < 0x1p63))
+		return whole < 0 ? INT64_MIN : INT64_MAX;
+	if (!value)
+		return 0;
+	*carry = exact - whole;
+	return (s64)whole;
+}
+
+static void copy_sample(struct merger *merger, u32 id)
+{
+	struct profile_sample sample = profile_sample(merger->source, id);
+	u32 stack = copy_stack(merger, sample.stack), labels = copy_labels(merger, sample.labels);
+	double scale = merger->options.scale;
+
+	for (size_t i = 0; i < merger->columns.count; i++) {
+		struct column *column = &merger->columns.items[i];
+		s64 value = sample.values[column->source];
+
+		merger->values.items[i] =
+			scale != 0 ? scale_value(value, scale, &column->carry) : value;
+	}
+	profile_add_sample(merger->target, stack, labels, merger->values.items);
+}
+
+int profile_merge(struct profile *target, const struct profile *source,
+		  const struct merge_options *options, struct ktally_error *err)
+{
+	struct merger merger = {
+		.target = target,
+		.source = source,
+		.options = options ? *options : (struct merge_options){ 0 },
+		.mappings = calloc((size_t)profile_mapping_count(source) + 1, sizeof(u32)),
+		.frames = calloc((size_t)profile_frame_count(source) + 1, sizeof(u32)),
+		.stacks = calloc((size_t)profile_stack_count(source) + 1, sizeof(u32)),
+	};
+	int status;
+
+	if (!merger.mappings || !merger.frames || !merger.stacks) {
+		status = error_no_memory(err);
+		goto out;
+	}
+	status = match_types(&merger, err);
+	if (status)
+		goto out;
+	merge_header(&merger);
+	merge_comments(&merger);
+	choose_samples(&merger);
+	copy_mappings(&merger);
+	vec_for_each(id, &merger.chosen)
+		copy_sample(&merger, *id);
+	status = merger.failed ? error_no_memory(err) : profile_status(target, err);
+out:
+	vec_free(&merger.chosen);
+	vec_free(&merger.columns);
+	free(merger.mappings);
+	free(merger.frames);
+	free(merger.stacks);
+	vec_free(&merger.stack);
+	vec_free(&merger.lines);
+	vec_free(&merger.labels);
+	vec_free(&merger.values);
+	return status;
+}
+
+int profile_copy(const struct profile *source, const struct merge_options *options,
+		 struct profile **copy, struct ktally_error *err)
+{
+	struct profile *profile = profile_new();
+	int status = profile ? profile_merge(profile, source, options, err) : error_no_memory(err);
+
+	if (status)
+		profile_free(profile);
+	*copy = status ? NULL : profile;
+	return status;
+}
+
+/* Replaces the profile with one that has only the types that `other` has too. */
+static int narrow_types(struct profile **profile, const struct profile *other,
+			struct ktally_error *err)
+{
+	struct profile *narrow = profile_new();
+	size_t count;
+	const struct profile_type *types = profile_types(*profile, &count);
+	int status;
+
+	if (!narrow)
+		return error_no_memory(err);
+	for (size_t i = 0; i < count; i++) {
+		if (find_type(other, *profile, types[i]) != SIZE_MAX)
+			copy_type(narrow, *profile, types[i]);
+	}
+	status = profile_merge(narrow, *profile, NULL, err);
+	profile_free(status ? narrow : *profile);
+	if (!status)
+		*profile = narrow;
+	return status;
+}
+
+int profile_merge_common(struct profile **target, const struct profile *source,
+			 const struct merge_options *options, struct ktally_error *err)
+{
+	size_t count, common = 0;
+	const struct profile_type *types = profile_types(*target, &count);
+	int status = 0;
+
+	for (size_t i = 0; i < count; i++)
+		common += find_type(source, *target, types[i]) != SIZE_MAX;
+	if (common && common < count)
+		status = narrow_types(target, source, err);
+	return status ? status : profile_merge(*target, source, options, err);
+}
