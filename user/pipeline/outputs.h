@@ -1,0 +1,55 @@
+/* The outputs of one run: opened together, fed by one sink, and committed at the end. */
+#pragma once
+
+#include "base/outfile.h"
+#include "pipeline/builder.h"
+
+struct outputs;
+
+struct outputs_options {
+	const char *const *paths; /* "-" is standard output */
+	size_t path_count;
+	const char *format; /* as given to --format; NULL to go by each name */
+	bool trace;	    /* text means a list of trace events, rather than a report */
+	bool live;	    /* an output that fails does not cost the others */
+	bool summary;	    /* outputs_profile() will be called, whatever the formats */
+	bool no_symbolize;
+	const char *title; /* of a page; may be NULL */
+	/* With `build.split`, each path is a folder that gets a file for each profile. */
+	struct builder_options build;
+	struct outfile_options file;
+	const struct ktally_log *log;
+};
+
+/* Checks names and formats, and touches nothing. A failure is a usage error. */
+int outputs_check(const struct outputs_options *options, struct ktally_error *err);
+
+/*
+ * Checks again, and fails now if an output could not be written. `store` and what `options`
+ * points to must outlive the outputs.
+ */
+int outputs_open(const struct outputs_options *options, struct binary_store *store,
+		 struct outputs **outputs, struct ktally_error *err);
+/* Discards what was not committed. Accepts NULL. */
+void outputs_free(struct outputs *outputs);
+
+/* Whether a format or a label needs each sample on its own, with its time and CPU. */
+bool outputs_need_timeline(const struct outputs *outputs);
+
+/* Takes one stream. */
+struct event_sink outputs_sink(struct outputs *outputs);
+
+/*
+ * After the stream's end: names the frames, then writes and commits each output. If `live`, all
+ * that can be written is; the first failure is returned, and later ones are logged.
+ */
+int outputs_finish(struct outputs *outputs, struct ktally_error *err);
+
+/* Whether the output at this index of `paths` has been committed. */
+bool outputs_written(const struct outputs *outputs, size_t index);
+
+/*
+ * The profile with its names, owned by the outputs; NULL until outputs_finish() has made it.
+ * It may have labels that were not asked for.
+ */
+const struct profile *outputs_profile(const struct outputs *outputs);
