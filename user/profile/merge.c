@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/vec.h"
+#include "profile/copier.h"
 
 struct column {
 	size_t source; /* the index of this type in the source */
@@ -17,11 +18,8 @@ struct merger {
 	bool failed;
 	VEC(u32) chosen;
 	VEC(struct column) columns;
-	/* Ids in the target by ids in the source; 0 until copied. */
-	u32 *mappings, *frames, *stacks;
-	/* Room for the item at hand. */
-	VEC(u32) stack;
-	VEC(struct profile_line) lines;
+	struct copier *copier;
+	/* Room for the sample at hand. */
 	VEC(struct profile_label) labels;
 	VEC(s64) values;
 };
@@ -82,11 +80,6 @@ static int match_types(struct merger *merger, struct ktally_error *err)
 	return 0;
 }
 
-static u32 copy_string(struct merger *merger, u32 id)
-{
-	return profile_add_string(merger->target, profile_string(merger->source, id));
-}
-
 static void merge_header(struct merger *merger)
 {
 	const struct profile_header *from = profile_header(merger->source);
@@ -98,11 +91,11 @@ static void merge_header(struct merger *merger)
 		to->duration_ns = INT64_MAX;
 	to->period = MAX_OF(to->period, from->period);
 	if (!to->period_type.name) {
-		to->period_type.name = copy_string(merger, from->period_type.name);
-		to->period_type.unit = copy_string(merger, from->period_type.unit);
+		to->period_type.name = copier_string(merger->copier, from->period_type.name);
+		to->period_type.unit = copier_string(merger->copier, from->period_type.unit);
 	}
 	if (!to->default_type)
-		to->default_type = copy_string(merger, from->default_type);
+		to->default_type = copier_string(merger->copier, from->default_type);
 }
 
 static void merge_comments(struct merger *merger)
@@ -119,7 +112,7 @@ static void merge_comments(struct merger *merger)
 	for (size_t i = 0; i < own_count; i++)
 		present[own[i]] = true;
 	for (size_t i = 0; i < count; i++) {
-		u32 text = copy_string(merger, comments[i]);
+		u32 text = copier_string(merger->copier, comments[i]);
 
 		if (!present[text])
 			profile_add_comment(merger->target, profile_string(merger->target, text));
@@ -149,76 +142,25 @@ static void choose_samples(struct merger *merger)
 static void copy_mappings(struct merger *merger)
 {
 	const struct profile *source = merger->source;
+	bool *used = calloc((size_t)profile_mapping_count(source) + 1, sizeof(*used));
 
+	if (!used) {
+		merger->failed = true;
+		return;
+	}
 	vec_for_each(id, &merger->chosen) {
 		size_t depth;
 		const u32 *frames =
 			profile_stack(source, profile_sample(source, *id).stack, &depth);
 
 		for (size_t i = 0; i < depth; i++)
-			merger->mappings[profile_frame(source, frames[i]).mapping] = 1;
+			used[profile_frame(source, frames[i]).mapping] = true;
 	}
-	merger->mappings[0] = 0;
 	for (u32 id = 1; id <= profile_mapping_count(source); id++) {
-		struct profile_mapping mapping = *profile_mapping(source, id);
-
-		if (!merger->mappings[id])
-			continue;
-		mapping.path = copy_string(merger, mapping.path);
-		mapping.build_id = copy_string(merger, mapping.build_id);
-		merger->mappings[id] = profile_add_mapping(merger->target, &mapping);
+		if (used[id])
+			copier_mapping(merger->copier, id);
 	}
-}
-
-static u32 copy_lines(struct merger *merger, u32 id)
-{
-	size_t count;
-	const struct profile_line *lines = profile_lines(merger->source, id, &count);
-
-	if (vec_reserve(&merger->lines, count)) {
-		merger->failed = true;
-		return 0;
-	}
-	for (size_t i = 0; i < count; i++) {
-		struct profile_function function =
-			*profile_function(merger->source, lines[i].function);
-
-		function.name = copy_string(merger, function.name);
-		function.system_name = copy_string(merger, function.system_name);
-		function.file = copy_string(merger, function.file);
-		merger->lines.items[i].function = profile_add_function(merger->target, &function);
-		merger->lines.items[i].line = lines[i].line;
-	}
-	return profile_add_lines(merger->target, merger->lines.items, count);
-}
-
-static u32 copy_frame(struct merger *merger, u32 id)
-{
-	if (!merger->frames[id]) {
-		struct profile_frame frame = profile_frame(merger->source, id);
-
-		frame.mapping = merger->mappings[frame.mapping];
-		frame.lines = copy_lines(merger, frame.lines);
-		merger->frames[id] = profile_add_frame(merger->target, &frame);
-	}
-	return merger->frames[id];
-}
-
-static u32 copy_stack(struct merger *merger, u32 id)
-{
-	size_t depth;
-	const u32 *frames = profile_stack(merger->source, id, &depth);
-
-	if (merger->stacks[id])
-		return merger->stacks[id];
-	if (vec_reserve(&merger->stack, depth)) {
-		merger->failed = true;
-		return 0;
-	}
-	for (size_t i = 0; i < depth; i++)
-		merger->stack.items[i] = copy_frame(merger, frames[i]);
-	merger->stacks[id] = profile_add_stack(merger->target, merger->stack.items, depth);
-	return merger->stacks[id];
+	free(used);
 }
 
 static u32 copy_labels(struct merger *merger, u32 id)
@@ -234,9 +176,9 @@ static u32 copy_labels(struct merger *merger, u32 id)
 
 		if (options->keep_label && !options->keep_label(options->context, key))
 			continue;
-		label.key = copy_string(merger, label.key);
-		label.text = copy_string(merger, label.text);
-		label.unit = copy_string(merger, label.unit);
+		label.key = copier_string(merger->copier, label.key);
+		label.text = copier_string(merger->copier, label.text);
+		label.unit = copier_string(merger->copier, label.unit);
 		if (vec_push(&merger->labels, label))
 			merger->failed = true;
 	}
@@ -258,7 +200,8 @@ static s64 scale_value(s64 value, double scale, double *carry)
 static void copy_sample(struct merger *merger, u32 id)
 {
 	struct profile_sample sample = profile_sample(merger->source, id);
-	u32 stack = copy_stack(merger, sample.stack), labels = copy_labels(merger, sample.labels);
+	u32 stack = copier_stack(merger->copier, sample.stack),
+	    labels = copy_labels(merger, sample.labels);
 	double scale = merger->options.scale;
 
 	for (size_t i = 0; i < merger->columns.count; i++) {
@@ -278,17 +221,10 @@ int profile_merge(struct profile *target, const struct profile *source,
 		.target = target,
 		.source = source,
 		.options = options ? *options : (struct merge_options){ 0 },
-		.mappings = calloc((size_t)profile_mapping_count(source) + 1, sizeof(u32)),
-		.frames = calloc((size_t)profile_frame_count(source) + 1, sizeof(u32)),
-		.stacks = calloc((size_t)profile_stack_count(source) + 1, sizeof(u32)),
+		.copier = copier_new(target, source),
 	};
-	int status;
+	int status = merger.copier ? match_types(&merger, err) : error_no_memory(err);
 
-	if (!merger.mappings || !merger.frames || !merger.stacks) {
-		status = error_no_memory(err);
-		goto out;
-	}
-	status = match_types(&merger, err);
 	if (status)
 		goto out;
 	merge_header(&merger);
@@ -297,15 +233,11 @@ int profile_merge(struct profile *target, const struct profile *source,
 	copy_mappings(&merger);
 	vec_for_each(id, &merger.chosen)
 		copy_sample(&merger, *id);
-	status = merger.failed ? error_no_memory(err) : profile_status(target, err);
+	status = merger.failed ? error_no_memory(err) : copier_status(merger.copier, err);
 out:
 	vec_free(&merger.chosen);
 	vec_free(&merger.columns);
-	free(merger.mappings);
-	free(merger.frames);
-	free(merger.stacks);
-	vec_free(&merger.stack);
-	vec_free(&merger.lines);
+	copier_free(merger.copier);
 	vec_free(&merger.labels);
 	vec_free(&merger.values);
 	return status;
