@@ -36,5 +36,7 @@ static inline void *map_get(const struct map *map, u64 key)
 
 /* The order differs from run to run. Keys must not be added or removed meanwhile. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define map_for_each(entry, map)                                                                   \
 	for (struct map_entry *entry = map_next(map, NULL); entry; (entry) = map_next(map, entry))
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -36,9 +36,11 @@ void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 		vec_status_;                                                                       \
 	})
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define vec_for_each(item, vec)                                                                    \
 	for (__typeof__((vec)->items) item = (vec)->items;                                         \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define vec_sort(vec, compare)                                                                     \
 	((vec)->count > 1                                                                          \
