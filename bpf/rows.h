@@ -32,11 +32,24 @@ enum stack_end {
 	STACK_CONTINUES = STACK_END_COUNT,
 };
 
+/* The CFA, or canonical frame address, is the caller's stack pointer. */
 enum rule_kind {
 	RULE_STOP,
 	RULE_ROOT,
 	RULE_OFFSET,	    /* the CFA is a register plus an offset */
 	RULE_FRAME_POINTER, /* the same, but guessed */
+	RULE_CLONE,	    /* the same, but a root in the new thread, where rax is 0 */
+	RULE_DEREF,	    /* the CFA is the word at that address, plus cfa_addend */
+	RULE_SIGNAL,	    /* the kernel's saved context is at that address */
+};
+
+enum rule_flag {
+	RULE_INDEXED = 1 << 0,	     /* RULE_DEREF adds 8 times other_register to the address */
+	RULE_RA_IN_OTHER = 1 << 1,   /* other_register holds the return address */
+	RULE_BP_FROM_OTHER = 1 << 2, /* bp_offset counts from it, as in a realigned frame */
+	RULE_BX_FROM_OTHER = 1 << 3,
+	RULE_NEEDS_OTHER = (1 << 4) - 1,
+	RULE_SWITCHES_STACK = 1 << 4, /* the caller's frame may lie at a lower address */
 };
 
 #define SAVED_UNCHANGED 0
@@ -46,7 +59,10 @@ enum rule_kind {
 struct unwind_rule {
 	__u8 kind;
 	__u8 cfa_register;
-	__u8 unused[6];
+	__u8 flags;
+	__u8 other_register;
+	__s16 cfa_addend;
+	__s16 ra_offset; /* of the return address, from its usual place just below the CFA */
 	__s32 cfa_offset;
 	__s16 bp_offset, bx_offset; /* where they are saved, from the CFA; or SAVED_* */
 };
@@ -69,7 +85,7 @@ struct unwind_row {
 
 /*
  * A walk starts with all registers known and none saved. Its first frame is `pc`; each later one
- * is `pc + 1`, which is what a return address would be.
+ * is `pc + 1`, which is what a return address would be. See unwind_frame().
  */
 struct unwind_state {
 	__u64 pc; /* where to look up the rule: within the call, or the interrupted instruction */

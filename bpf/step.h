@@ -22,39 +22,130 @@ STEP_INLINE bool unwind_register(struct unwind_state *state, struct unwind_memor
 	return !(state->saved >> number & 1) || unwind_read(memory, *value, value);
 }
 
-STEP_INLINE void unwind_note_saved(struct unwind_state *state, __u32 number, __u64 cfa,
-				   __s16 offset)
+/*
+ * The address to record for the frame that `rule` was found for. Readers look one byte before a
+ * return address; a signal handler returns to the very start of its trampoline, so add one more.
+ */
+STEP_INLINE __u64 unwind_frame(const struct unwind_state *state, const struct unwind_rule *rule,
+			       bool is_leaf)
 {
-	if (offset == SAVED_UNKNOWN) {
+	return is_leaf ? state->pc : state->pc + 1 + (rule->kind == RULE_SIGNAL);
+}
+
+/* `context` is a ucontext_t, which holds every register of the interrupted code. */
+STEP_INLINE enum stack_end unwind_signal(struct unwind_state *state, struct unwind_memory *memory,
+					 __u64 context)
+{
+	__u64 sp, ip;
+
+	if (!unwind_read(memory, context + 160, &sp) || !unwind_read(memory, context + 168, &ip))
+		return STACK_UNREADABLE;
+	state->regs[DWARF_R8] = context + 40;
+	state->regs[DWARF_R8 + 1] = context + 48;
+	state->regs[DWARF_R8 + 2] = context + 56;
+	state->regs[DWARF_R8 + 3] = context + 64;
+	state->regs[DWARF_R8 + 4] = context + 72;
+	state->regs[DWARF_R8 + 5] = context + 80;
+	state->regs[DWARF_R8 + 6] = context + 88;
+	state->regs[DWARF_R8 + 7] = context + 96;
+	state->regs[DWARF_DI] = context + 104;
+	state->regs[DWARF_SI] = context + 112;
+	state->regs[DWARF_BP] = context + 120;
+	state->regs[DWARF_BX] = context + 128;
+	state->regs[DWARF_DX] = context + 136;
+	state->regs[DWARF_AX] = context + 144;
+	state->regs[DWARF_CX] = context + 152;
+	state->regs[DWARF_SP] = sp;
+	state->known = (1U << DWARF_REGISTERS) - 1;
+	state->saved = state->known & ~(1U << DWARF_SP);
+	state->pc = ip;
+	return STACK_CONTINUES;
+}
+
+STEP_INLINE void unwind_note_saved(struct unwind_state *state, __u32 number, __u64 address)
+{
+	state->regs[number] = address;
+	state->known |= 1U << number;
+	state->saved |= 1U << number;
+}
+
+STEP_INLINE void unwind_restore(struct unwind_state *state, __u32 number, __u64 cfa, __s16 offset)
+{
+	if (offset == SAVED_UNKNOWN)
 		state->known &= ~(1U << number);
-	} else if (offset != SAVED_UNCHANGED) {
-		state->regs[number] = cfa + offset;
-		state->known |= 1U << number;
-		state->saved |= 1U << number;
+	else if (offset != SAVED_UNCHANGED)
+		unwind_note_saved(state, number, cfa + offset);
+}
+
+/* What nearly all frames take: one read. */
+STEP_INLINE enum stack_end unwind_plain(struct unwind_state *state, const struct unwind_rule *rule,
+					struct unwind_memory *memory, __u64 cfa)
+{
+	__u64 ip;
+
+	if (cfa <= state->regs[DWARF_SP])
+		return STACK_BAD_FRAME;
+	if (!unwind_read(memory, cfa - 8 + rule->ra_offset, &ip))
+		return STACK_UNREADABLE;
+	state->known &= 1U << DWARF_SP | 1U << DWARF_BP | 1U << DWARF_BX;
+	unwind_restore(state, DWARF_BP, cfa, rule->bp_offset);
+	unwind_restore(state, DWARF_BX, cfa, rule->bx_offset);
+	state->regs[DWARF_SP] = cfa;
+	state->pc = ip - 1;
+	return ip ? STACK_CONTINUES : STACK_BAD_FRAME;
+}
+
+STEP_INLINE enum stack_end unwind_rare(struct unwind_state *state, const struct unwind_rule *rule,
+				       struct unwind_memory *memory, __u64 cfa)
+{
+	__u64 other = 0, ip;
+	__u8 flags = rule->flags;
+
+	if ((flags & RULE_NEEDS_OTHER || rule->kind == RULE_CLONE) &&
+	    !unwind_register(state, memory, rule->other_register, &other))
+		return STACK_NO_RULE;
+	ip = other;
+	if (rule->kind == RULE_CLONE && !other)
+		return STACK_WHOLE;
+	if (rule->kind == RULE_DEREF) {
+		if (!unwind_read(memory, flags & RULE_INDEXED ? cfa + other * 8 : cfa, &cfa))
+			return STACK_UNREADABLE;
+		cfa += rule->cfa_addend;
 	}
+	if (!(flags & RULE_SWITCHES_STACK) && cfa < state->regs[DWARF_SP])
+		return STACK_BAD_FRAME;
+	if (!(flags & RULE_RA_IN_OTHER) && !unwind_read(memory, cfa - 8 + rule->ra_offset, &ip))
+		return STACK_UNREADABLE;
+	state->known &= 1U << DWARF_SP | 1U << DWARF_BP | 1U << DWARF_BX;
+	if (flags & RULE_BP_FROM_OTHER)
+		unwind_note_saved(state, DWARF_BP, other + rule->bp_offset);
+	else
+		unwind_restore(state, DWARF_BP, cfa, rule->bp_offset);
+	if (flags & RULE_BX_FROM_OTHER)
+		unwind_note_saved(state, DWARF_BX, other + rule->bx_offset);
+	else
+		unwind_restore(state, DWARF_BX, cfa, rule->bx_offset);
+	state->regs[DWARF_SP] = cfa;
+	state->pc = ip - 1;
+	return ip ? STACK_CONTINUES : STACK_BAD_FRAME;
 }
 
 /* Moves `state` from a frame to its caller. Gives STACK_CONTINUES, or why the stack ends here. */
 STEP_INLINE enum stack_end unwind_step(struct unwind_state *state, const struct unwind_rule *rule,
 				       struct unwind_memory *memory)
 {
-	__u64 cfa, ip;
+	__u64 base;
 
 	if (rule->kind == RULE_ROOT)
 		return STACK_WHOLE;
-	if (rule->kind == RULE_STOP || !unwind_register(state, memory, rule->cfa_register, &cfa))
+	if (rule->kind == RULE_STOP || !(state->known >> (rule->cfa_register & 15) & 1))
 		return STACK_NO_RULE;
-	cfa += rule->cfa_offset;
-	if (cfa <= state->regs[DWARF_SP])
-		return STACK_BAD_FRAME;
-	if (!unwind_read(memory, cfa - 8, &ip))
+	if (!unwind_register(state, memory, rule->cfa_register, &base))
 		return STACK_UNREADABLE;
-	if (!ip)
-		return STACK_BAD_FRAME;
-	state->known &= 1U << DWARF_SP | 1U << DWARF_BP | 1U << DWARF_BX;
-	unwind_note_saved(state, DWARF_BP, cfa, rule->bp_offset);
-	unwind_note_saved(state, DWARF_BX, cfa, rule->bx_offset);
-	state->regs[DWARF_SP] = cfa;
-	state->pc = ip - 1;
-	return STACK_CONTINUES;
+	base += rule->cfa_offset;
+	if (rule->kind <= RULE_FRAME_POINTER && !rule->flags)
+		return unwind_plain(state, rule, memory, base);
+	if (rule->kind == RULE_SIGNAL)
+		return unwind_signal(state, memory, base);
+	return unwind_rare(state, rule, memory, base);
 }

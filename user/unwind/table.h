@@ -21,3 +21,31 @@ const struct unwind_table *unwind_cache_get(struct unwind_cache *cache, u64 bina
 
 /* Drops the tables of forgotten binaries, then the least recently used, down to `budget` bytes. */
 void unwind_cache_trim(struct unwind_cache *cache, size_t budget);
+
+/*
+ * Compiles the table of `elf`, with the .debug_frame of `debug` if that is not NULL. Gives -ENOEXEC
+ * for a file without code, -E2BIG past the limits, or -ENOMEM.
+ */
+int unwind_table_compile(Elf *elf, Elf *debug, struct unwind_table *table);
+void unwind_table_free(struct unwind_table *table);
+
+/* The last row at or before `offset`, or NULL. */
+static inline const struct unwind_row *unwind_row_find(const struct unwind_row *rows, u32 count,
+						       u64 offset)
+{
+	if (!count || offset < rows->offset)
+		return NULL;
+	for (; count > 1; count -= count / 2)
+		if (rows[count / 2].offset <= offset)
+			rows += count / 2;
+	return rows;
+}
+
+/* The rule at a file offset. `table` may be NULL. */
+static inline struct unwind_rule unwind_table_rule(const struct unwind_table *table, u64 offset)
+{
+	const struct unwind_row *row =
+		table ? unwind_row_find(table->rows, table->row_count, offset) : NULL;
+
+	return row ? table->rules[row->rule] : FRAME_POINTER_RULE;
+}

@@ -1,0 +1,51 @@
+/*
+ * Joins the rules of several sources into one table. Each source adds a layer, which fills only
+ * the gaps that the layers before it have left. Starts as all zeroes.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "unwind/table.h"
+
+#define UNWIND_MAX_ROWS (1U << 24)
+#define UNWIND_MAX_RULES (1U << 18)
+
+/* At a function's first instruction, and all through one that leaves the stack alone. */
+#define ENTRY_RULE                                                                                 \
+	((struct unwind_rule){ .kind = RULE_OFFSET, .cfa_register = DWARF_SP, .cfa_offset = 8 })
+#define SIGNAL_RULE ((struct unwind_rule){ .kind = RULE_SIGNAL, .cfa_register = DWARF_SP })
+#define ROOT_RULE ((struct unwind_rule){ .kind = RULE_ROOT })
+#define STOP_RULE ((struct unwind_rule){ .kind = RULE_STOP })
+
+/* Rows that follow each other with no gap. */
+struct table_run {
+	u32 start, end, first_row, row_count;
+};
+
+typedef VEC(struct unwind_row) row_vec;
+
+struct table_builder {
+	row_vec rows; /* of the finished layers */
+	row_vec layer;
+	VEC(struct table_run) runs;
+	struct intern rules;
+	struct {
+		struct unwind_rule rule;
+		u32 id_plus_one;
+	} recent[256];
+	int status; /* the first failure: -ENOMEM, or -E2BIG past a limit */
+};
+
+/* Says that `rule` holds for the file offsets [start, end). Of two that overlap, the lower wins. */
+void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct unwind_rule rule);
+void table_builder_end_layer(struct table_builder *builder);
+
+/* Finds the first stretch within [*start, limit) that no finished layer covers. */
+bool table_builder_next_gap(const struct table_builder *builder, u32 *start, u32 *end, u32 limit);
+
+/* What the finished layers say, or NULL. */
+const struct unwind_rule *table_builder_rule_at(const struct table_builder *builder, u32 offset);
+
+/* The gaps that remain become RULE_STOP. */
+int table_builder_finish(struct table_builder *builder, struct unwind_table *table);
+void table_builder_free(struct table_builder *builder);

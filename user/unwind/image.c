@@ -1,0 +1,119 @@
+#include "unwind/image.h"
+
+#include <string.h>
+
+static void add_segment(struct image *image, const GElf_Phdr *header)
+{
+	if (image->segment_count == IMAGE_MAX_SEGMENTS || !header->p_filesz ||
+	    header->p_offset >= UINT32_MAX || header->p_filesz >= UINT32_MAX - header->p_offset)
+		return;
+	image->segments[image->segment_count++] = (struct image_segment){
+		.address = header->p_vaddr,
+		.offset = (u32)header->p_offset,
+		.size = (u32)header->p_filesz,
+		.executable = header->p_flags & PF_X,
+	};
+}
+
+bool image_init(struct image *image, Elf *elf)
+{
+	GElf_Phdr header;
+
+	*image = (struct image){ .elf = elf };
+	if (!gelf_getehdr(elf, &image->header))
+		return false;
+	for (int i = 0; i < image->header.e_phnum && gelf_getphdr(elf, i, &header); i++) {
+		if (header.p_type == PT_LOAD)
+			add_segment(image, &header);
+		else if (header.p_type == PT_GNU_EH_FRAME)
+			image->eh_frame_hdr = header.p_vaddr;
+		else if (header.p_type == PT_INTERP)
+			image->has_interpreter = true;
+	}
+	for (u32 i = 0; i < image->segment_count; i++)
+		if (image->segments[i].executable)
+			return true;
+	return false;
+}
+
+const struct image_segment *image_segment_at(const struct image *image, u64 address)
+{
+	for (u32 i = 0; i < image->segment_count; i++)
+		if (address - image->segments[i].address < image->segments[i].size)
+			return &image->segments[i];
+	return NULL;
+}
+
+bool image_locate_code(const struct image *image, u64 address, u64 size, u32 *start, u32 *end)
+{
+	const struct image_segment *segment = image_segment_at(image, address);
+	u32 within;
+
+	if (!segment || !segment->executable || !size)
+		return false;
+	within = (u32)(address - segment->address);
+	*start = segment->offset + within;
+	*end = *start + (u32)MIN_OF(size, segment->size - within);
+	return true;
+}
+
+const u8 *image_read(const struct image *image, u32 offset, u32 size)
+{
+	Elf_Data *data;
+
+	if (!size || size > IMAGE_MAX_READ)
+		return NULL;
+	data = elf_getdata_rawchunk(image->elf, offset, size, ELF_T_BYTE);
+	return data ? data->d_buf : NULL;
+}
+
+bool image_read_address(const struct image *image, u64 address, u64 size, struct image_bytes *bytes)
+{
+	const struct image_segment *segment = image_segment_at(image, address);
+	u32 within;
+
+	if (!segment)
+		return false;
+	within = (u32)(address - segment->address);
+	bytes->address = address;
+	bytes->size = MIN_OF(size, segment->size - within);
+	bytes->data = image_read(image, segment->offset + within, (u32)bytes->size);
+	return bytes->data;
+}
+
+Elf_Scn *image_find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names) || !gelf_getshdr(elf_getscn(elf, names), header) ||
+	    header->sh_size > IMAGE_MAX_READ || header->sh_flags & SHF_COMPRESSED)
+		return NULL;
+	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, header)) {
+		const char *found = elf_strptr(elf, names, header->sh_name);
+
+		if (found && !strcmp(found, name) && header->sh_type != SHT_NOBITS)
+			return section;
+	}
+	return NULL;
+}
+
+bool image_read_section(Elf *elf, const char *name, struct image_bytes *bytes)
+{
+	GElf_Shdr header;
+	GElf_Chdr packed;
+	Elf_Scn *section = image_find_section(elf, name, &header);
+	Elf_Data *data;
+
+	if (!section || header.sh_size > IMAGE_MAX_READ)
+		return false;
+	if (header.sh_flags & SHF_COMPRESSED &&
+	    (!gelf_getchdr(section, &packed) || packed.ch_size > IMAGE_MAX_READ ||
+	     elf_compress(section, 0, 0) < 0))
+		return false;
+	data = elf_getdata(section, NULL);
+	if (!data || !data->d_buf)
+		return false;
+	*bytes = (struct image_bytes){ data->d_buf, data->d_size, header.sh_addr };
+	return true;
+}

@@ -1,0 +1,54 @@
+/* An ELF file as the loader sees it. Unwind tables go by file offsets, CFI by addresses. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/util.h"
+
+#define IMAGE_MAX_SEGMENTS 32
+/* No section or segment that is larger is read. */
+#define IMAGE_MAX_READ (UINT64_C(256) << 20)
+
+struct image_segment {
+	u64 address;
+	u32 offset, size;
+	bool executable;
+};
+
+struct image {
+	Elf *elf;
+	GElf_Ehdr header;
+	struct image_segment segments[IMAGE_MAX_SEGMENTS];
+	u32 segment_count;
+	u64 eh_frame_hdr; /* its address, or 0 */
+	bool has_interpreter;
+};
+
+/* Bytes of the file, valid until its Elf is ended. */
+struct image_bytes {
+	const u8 *data;
+	size_t size;
+	u64 address;
+};
+
+/* Borrows `elf`. False if it has no code within its first 4 GB. */
+bool image_init(struct image *image, Elf *elf);
+
+/* The segment whose bytes in the file hold `address`, or NULL. */
+const struct image_segment *image_segment_at(const struct image *image, u64 address);
+
+/* Finds code in the file. `size` is cut to the segment's end. */
+bool image_locate_code(const struct image *image, u64 address, u64 size, u32 *start, u32 *end);
+
+/* NULL if the file does not have these bytes. */
+const u8 *image_read(const struct image *image, u32 offset, u32 size);
+
+/* Reads up to `size` bytes: fewer where the segment ends. */
+bool image_read_address(const struct image *image, u64 address, u64 size,
+			struct image_bytes *bytes);
+
+/* The section of this name, if it has contents. */
+Elf_Scn *image_find_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* Inflates the section if need be. */
+bool image_read_section(Elf *elf, const char *name, struct image_bytes *bytes);
