@@ -28,6 +28,10 @@ enum label {
 /* Live samples have these only if they are captured one by one. */
 #define LABELS_OF_TIMELINE (LABEL_BIT(LABEL_TIMESTAMP) | LABEL_BIT(LABEL_CPU))
 
+/* Keys that have no bit of their own. */
+#define SNOOP_STATUS_KEY "snoop_status"
+#define STATE_KEY "state"
+
 const char *label_key(enum label label);
 
 /* Adds the keys of a list such as "pid, comm" to `labels`. A failure is a usage error. */
