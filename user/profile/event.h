@@ -42,6 +42,7 @@ struct stream_info {
 	const char *const *comments;
 	size_t comment_count;
 	const char *machine; /* as uname -m prints it; NULL if unknown */
+	u32 absent_fields;   /* enum sample_field: those that no sample will have, where known */
 };
 
 /* The values of perf's cpumode. */
@@ -67,6 +68,8 @@ struct mmap_event {
 struct comm_event {
 	const char *name;
 	bool exec;
+	/* The exec is only inferred, and may be a renaming: the address ranges stay as they are. */
+	bool keeps_mappings;
 };
 
 /* A fork or an exit. A thread's fork has pid == parent_pid. */
@@ -103,6 +106,7 @@ struct sample_event {
 struct lost_event {
 	u32 sampler;
 	u64 count;
+	u64 weight; /* an estimate for them all; 0 if the source has none */
 };
 
 /* Names a cgroup id, before the first sample that has it. */
