@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/profile.h"
+
 /* The file behind mappings, stored once however many processes map it. */
 struct origin {
 	size_t references;
@@ -134,6 +136,7 @@ static struct space_node *node_new(struct space_pool *pool, const struct mmap_ev
 		.build_id = &origin->build_id,
 		.prot = mmap->prot,
 		.flags = mmap->flags,
+		.anonymous = path_is_anonymous(origin->path),
 	};
 	node_stamp(pool, node);
 	return node;
