@@ -100,7 +100,9 @@ void columns_describe(const struct columns *columns, struct profile *profile)
 
 	for (u32 i = 0; i < intern_count(&columns->names); i++)
 		profile_add_type(profile, intern_data(&columns->names, i), columns->units.items[i]);
-	vec_for_each(sampler, &columns->samplers) {
+	for (size_t i = 0; i < columns->samplers.count; i++) {
+		const struct sampler_columns *sampler = &columns->samplers.items[i];
+
 		if (!first || (!first->period && sampler->period))
 			first = sampler;
 	}
@@ -150,11 +152,11 @@ void columns_add_lost(struct columns *columns, const struct lost_event *lost,
 		      struct profile *profile, u32 stack, u32 labels)
 {
 	const struct sampler_columns *sampler = &columns->samplers.items[lost->sampler];
-	u64 each = sampler->period, weight;
+	u64 each = sampler->period, weight = lost->weight;
 
 	if (!each)
 		each = sampler->samples ? sampler->weights / sampler->samples : 1;
-	if (__builtin_mul_overflow(each, lost->count, &weight))
+	if (!weight && __builtin_mul_overflow(each, lost->count, &weight))
 		weight = UINT64_MAX;
 	add_values(columns, sampler, lost->count, weight, profile, stack, labels);
 }

@@ -14,7 +14,8 @@ struct outputs_options {
 	bool live;	    /* an output that fails does not cost the others */
 	bool summary;	    /* outputs_profile() will be called, whatever the formats */
 	bool no_symbolize;
-	const char *title; /* of a page; may be NULL */
+	const char *title;	    /* of a page; may be NULL */
+	const char *const *command; /* for the header of perf.data, ended by NULL; may be NULL */
 	/* With `build.split`, each path is a folder that gets a file for each profile. */
 	struct builder_options build;
 	struct outfile_options file;
@@ -38,6 +39,11 @@ bool outputs_need_timeline(const struct outputs *outputs);
 
 /* Takes one stream. */
 struct event_sink outputs_sink(struct outputs *outputs);
+
+/* The first output that is written from events, which a finished profile cannot give; or NULL. */
+const char *outputs_stream_path(const struct outputs *outputs);
+/* In place of a stream: takes the list's profiles. There must be one, unless they are split. */
+void outputs_set_profiles(struct outputs *outputs, struct profile_list *list);
 
 /*
  * After the stream's end: names the frames, then writes and commits each output. If `live`, all

@@ -240,13 +240,24 @@ static int apply_mmap(struct tracker *tracker, const struct event *event)
 	return process_note_main(tracker, process, &mmap);
 }
 
+static struct process *process_exec(struct tracker *tracker, u32 pid, bool keep_mappings)
+{
+	struct process *process = map_get(&tracker->processes, pid);
+
+	if (!process || !keep_mappings)
+		return process_start(tracker, pid);
+	process->incarnation = ++tracker->incarnations;
+	space_forget_main(&tracker->pool, &process->space);
+	return process;
+}
+
 static int apply_comm(struct tracker *tracker, const struct event *event)
 {
 	struct process *process;
 	struct thread *thread;
 
 	if (event->comm.exec && event->pid == event->tid)
-		process = process_start(tracker, event->pid);
+		process = process_exec(tracker, event->pid, event->comm.keeps_mappings);
 	else
 		process = process_get(tracker, event->pid);
 	thread = process ? thread_get(process, event->tid) : NULL;

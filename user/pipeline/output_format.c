@@ -1,0 +1,122 @@
+#include "pipeline/output_format.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "formats/perf/writer.h"
+#include "formats/pprof.h"
+
+static int write_gzipped_pprof(const struct profile *profile,
+			       UNUSED const struct outputs_options *options, FILE *out,
+			       struct ktally_error *err)
+{
+	return pprof_write(profile, out, true, err);
+}
+
+static int write_plain_pprof(const struct profile *profile,
+			     UNUSED const struct outputs_options *options, FILE *out,
+			     struct ktally_error *err)
+{
+	return pprof_write(profile, out, false, err);
+}
+
+static struct stream_writer start_perf(const struct outputs_options *options,
+				       UNUSED struct binary_store *store, FILE *out)
+{
+	struct perf_writer_options settings = { .command = options->command, .log = options->log };
+	struct perf_writer *writer = perf_writer_new(out, &settings);
+
+	return writer ? (struct stream_writer){ perf_writer_sink(writer), writer }
+		      : (struct stream_writer){ 0 };
+}
+
+static void stop_perf(void *writer)
+{
+	perf_writer_free(writer);
+}
+
+static const struct output_format formats[] = {
+	{
+		.name = "pprof",
+		.alias = "pb.gz",
+		.suffixes = { ".pb.gz", ".pprof" },
+		.binary = true,
+		.write = write_gzipped_pprof,
+	},
+	{
+		.name = "pb",
+		.suffixes = { ".pb" },
+		.binary = true,
+		.write = write_plain_pprof,
+	},
+	{
+		.name = "perf",
+		.alias = "perf.data",
+		.suffixes = { ".data" },
+		.binary = true,
+		.timeline = true,
+		.start = start_perf,
+		.stop = stop_perf,
+	},
+};
+
+static bool ends_with(const char *text, const char *suffix)
+{
+	size_t size = strlen(text), suffix_size = suffix ? strlen(suffix) : SIZE_MAX;
+
+	return size >= suffix_size && strcasecmp(text + size - suffix_size, suffix) == 0;
+}
+
+/* A suffix without its dot serves as a name too. */
+static const struct output_format *find_by_name(const char *name)
+{
+	for (const struct output_format *at = formats; at < formats + ARRAY_SIZE(formats); at++) {
+		if (strcasecmp(name, at->name) == 0 ||
+		    (at->alias && strcasecmp(name, at->alias) == 0) ||
+		    (at->suffixes[0] && strcasecmp(name, at->suffixes[0] + 1) == 0))
+			return at;
+	}
+	return NULL;
+}
+
+static const struct output_format *find_by_suffix(const char *path)
+{
+	for (const struct output_format *at = formats; at < formats + ARRAY_SIZE(formats); at++) {
+		if (ends_with(path, at->suffixes[0]) || ends_with(path, at->suffixes[1]))
+			return at;
+	}
+	return NULL;
+}
+
+static bool has_no_name(const char *path)
+{
+	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 ||
+	       strcmp(path, "/dev/null") == 0 || strncmp(path, "/dev/fd/", 8) == 0;
+}
+
+int output_format_choose(const struct outputs_options *options, const char *path,
+			 const struct output_format **format, struct ktally_error *err)
+{
+	if (options->format)
+		*format = find_by_name(options->format);
+	else if (options->build.split)
+		*format = find_by_name("pb");
+	else if (has_no_name(path))
+		*format = find_by_name(options->trace ? "text" : "pprof");
+	else
+		*format = find_by_suffix(path);
+	if (!*format && options->format)
+		return error_set(err, -EINVAL,
+				 "unknown format '%s'; the formats are pprof, pb, folded, html, "
+				 "text, perf, perfetto and perfprofd",
+				 options->format);
+	if (!*format)
+		return error_set(err, -EINVAL,
+				 "the name of '%s' does not tell its format; end it in .pb.gz, "
+				 ".pprof, .folded, .html, .txt, .data or .pftrace, or add --format",
+				 path);
+	if (options->build.split && !(*format)->write)
+		return error_set(err, -EINVAL, "--split writes profiles, and cannot write %s files",
+				 (*format)->name);
+	return 0;
+}
