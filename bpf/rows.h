@@ -49,7 +49,9 @@ enum rule_flag {
 	RULE_BP_FROM_OTHER = 1 << 2, /* bp_offset counts from it, as in a realigned frame */
 	RULE_BX_FROM_OTHER = 1 << 3,
 	RULE_NEEDS_OTHER = (1 << 4) - 1,
-	RULE_SWITCHES_STACK = 1 << 4, /* the caller's frame may lie at a lower address */
+	RULE_SWITCHES_STACK = 1 << 4,	 /* the caller's frame may lie at a lower address */
+	RULE_ENTERED_BY_RETURN = 1 << 5, /* nothing called it: its start was put on the stack */
+	RULE_INTERRUPTS = 1 << 6,	 /* it returns to an instruction that follows no call */
 };
 
 #define SAVED_UNCHANGED 0

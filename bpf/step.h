@@ -29,7 +29,7 @@ STEP_INLINE bool unwind_register(struct unwind_state *state, struct unwind_memor
 STEP_INLINE __u64 unwind_frame(const struct unwind_state *state, const struct unwind_rule *rule,
 			       bool is_leaf)
 {
-	return is_leaf ? state->pc : state->pc + 1 + (rule->kind == RULE_SIGNAL);
+	return is_leaf ? state->pc : state->pc + 1 + !!(rule->flags & RULE_ENTERED_BY_RETURN);
 }
 
 /* `context` is a ucontext_t, which holds every register of the interrupted code. */

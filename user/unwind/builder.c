@@ -123,6 +123,28 @@ void table_builder_end_layer(struct table_builder *builder)
 	vec_free(&sorted);
 }
 
+static bool is_padding(u32 start, u32 end)
+{
+	return end - start < 16 && end - start < (end & -end);
+}
+
+void table_builder_fill_padding(struct table_builder *builder)
+{
+	u32 entry = rule_id(builder, &ENTRY_RULE);
+	row_vec *rows = &builder->rows;
+	size_t count = rows->count;
+
+	rows->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct unwind_row row = rows->items[i];
+
+		if (row.rule == GAP && i + 1 < count &&
+		    is_padding(row.offset, rows->items[i + 1].offset))
+			row.rule = entry;
+		append(rows, row.offset, row.rule);
+	}
+}
+
 bool table_builder_next_gap(const struct table_builder *builder, u32 *start, u32 *end, u32 limit)
 {
 	const struct unwind_row *rows = builder->rows.items, *last, *row;

@@ -13,7 +13,11 @@
 /* At a function's first instruction, and all through one that leaves the stack alone. */
 #define ENTRY_RULE                                                                                 \
 	((struct unwind_rule){ .kind = RULE_OFFSET, .cfa_register = DWARF_SP, .cfa_offset = 8 })
-#define SIGNAL_RULE ((struct unwind_rule){ .kind = RULE_SIGNAL, .cfa_register = DWARF_SP })
+#define SIGNAL_RULE                                                                                \
+	((struct unwind_rule){                                                                     \
+		.kind = RULE_SIGNAL, .cfa_register = DWARF_SP, .flags = RULE_ENTERED_BY_RETURN })
+#define CONTEXT_ROOT_RULE                                                                          \
+	((struct unwind_rule){ .kind = RULE_ROOT, .flags = RULE_ENTERED_BY_RETURN })
 #define ROOT_RULE ((struct unwind_rule){ .kind = RULE_ROOT })
 #define STOP_RULE ((struct unwind_rule){ .kind = RULE_STOP })
 
@@ -39,6 +43,9 @@ struct table_builder {
 /* Says that `rule` holds for the file offsets [start, end). Of two that overlap, the lower wins. */
 void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct unwind_rule rule);
 void table_builder_end_layer(struct table_builder *builder);
+
+/* Gives ENTRY_RULE to the gaps that only align a function, which saves a fifth of all rows. */
+void table_builder_fill_padding(struct table_builder *builder);
 
 /* Finds the first stretch within [*start, limit) that no finished layer covers. */
 bool table_builder_next_gap(const struct table_builder *builder, u32 *start, u32 *end, u32 limit);

@@ -1,6 +1,9 @@
+#include <string.h>
+
 #include "base/error.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "unwind/image.h"
 #include "unwind/table.h"
 
 struct cached_table {
@@ -47,19 +50,39 @@ static size_t cached_size(const struct cached_table *cached)
 	       cached->table.rule_count * sizeof(struct unwind_rule);
 }
 
-static void compile(struct unwind_cache *cache, struct cached_table *cached)
+static void compile(struct unwind_cache *cache, struct cached_table *cached,
+		    const struct unwind_debug_frame *separate)
 {
 	Elf *elf = binary_read_elf(cache->store, cached->binary);
 	int status;
 
 	if (!elf)
 		return;
-	status = unwind_table_compile(elf, NULL, &cached->table);
+	unwind_table_free(&cached->table);
+	status = unwind_table_compile(elf, separate, &cached->table);
 	elf_end(elf);
 	if (status && status != -ENOEXEC)
 		log_warn(cache->log, "%s: no unwind table: %s",
 			 binary_path(cache->store, cached->binary),
 			 status == -E2BIG ? "it would be too large" : "out of memory");
+}
+
+/* The store lends one reader at a time, hence the copy. */
+static void compile_with_debug_file(struct unwind_cache *cache, struct cached_table *cached)
+{
+	Elf *elf = binary_read_debug_elf(cache->store, cached->binary);
+	struct unwind_debug_frame copy = { 0 };
+	struct image_bytes section;
+
+	if (elf && image_read_section(elf, ".debug_frame", &section)) {
+		copy = (struct unwind_debug_frame){ malloc(section.size), section.size };
+		if (copy.data)
+			memcpy(copy.data, section.data, section.size);
+	}
+	elf_end(elf);
+	if (copy.data)
+		compile(cache, cached, &copy);
+	free(copy.data);
 }
 
 const struct unwind_table *unwind_cache_get(struct unwind_cache *cache, u64 binary)
@@ -77,7 +100,9 @@ const struct unwind_table *unwind_cache_get(struct unwind_cache *cache, u64 bina
 		}
 		entry->pointer = cached;
 		cached->binary = binary;
-		compile(cache, cached);
+		compile(cache, cached, NULL);
+		if (cached->table.lacks_cfi)
+			compile_with_debug_file(cache, cached);
 		cache->size += cached_size(cached);
 	}
 	cached->last_used = ++cache->clock;

@@ -3,9 +3,11 @@
 #include <dwarf.h>
 
 #include "unwind/cfi_state.h"
+#include "unwind/stubs.h"
 
 #define MAX_CIE_SIZE 256
 #define MAX_REMEMBERED 16
+#define MAX_FRAMELESS_SIZE (64U << 10)
 
 /* What several FDEs, each of which describes a function, have in common. */
 struct cie {
@@ -333,12 +335,21 @@ static void run_fde(struct program *program, u32 start, u32 end, struct table_bu
 		cfi_state_emit(&program->state, start, end, builder);
 }
 
+static bool has_only_nops(struct cursor code)
+{
+	while (!cursor_done(&code))
+		if (cursor_byte(&code) != DW_CFA_nop)
+			return false;
+	return true;
+}
+
 static void add_fde(struct parser *parser, const struct cie *cie, struct cursor entry)
 {
 	struct cfi_state remembered[MAX_REMEMBERED];
 	u64 address = read_pointer(&entry, cie->pointer_encoding, &parser->section);
 	u64 size = read_number(&entry, cie->pointer_encoding);
 	u32 start, end;
+	bool is_bare;
 
 	if (cie->has_augmentation_data)
 		read_block(&entry);
@@ -346,8 +357,17 @@ static void add_fde(struct parser *parser, const struct cie *cie, struct cursor 
 	if (entry.failed || !address ||
 	    !image_locate_code(parser->image, address, size, &start, &end))
 		return;
-	run_fde(&(struct program){ cie, entry, cie->initial, remembered, 0 }, start, end,
-		parser->builder);
+	is_bare = has_only_nops(entry);
+	/* An assembler's default around a blob of generated code says nothing true. */
+	if (is_bare && end - start > MAX_FRAMELESS_SIZE)
+		return;
+	if (address == parser->image->header.e_entry && image_is_program(parser->image))
+		table_builder_add(parser->builder, start, end, ROOT_RULE);
+	else if (is_bare && start && stubs_is_context_start(parser->image, start, end))
+		table_builder_add(parser->builder, start - 1, end, CONTEXT_ROOT_RULE);
+	else
+		run_fde(&(struct program){ cie, entry, cie->initial, remembered, 0 }, start, end,
+			parser->builder);
 }
 
 static void add_section(struct parser *parser)
@@ -420,10 +440,11 @@ void cfi_add_eh_frame(const struct image *image, struct table_builder *builder)
 		add_section(&parser);
 }
 
-void cfi_add_debug_frame(const struct image *image, Elf *elf, struct table_builder *builder)
+void cfi_add_debug_frame(const struct image *image, const u8 *data, size_t size,
+			 struct table_builder *builder)
 {
 	struct parser parser = { .image = image, .builder = builder, .is_debug_frame = true };
 
-	if (image_read_section(elf, ".debug_frame", &parser.section))
-		add_section(&parser);
+	parser.section = (struct image_bytes){ data, size, 0 };
+	add_section(&parser);
 }

@@ -34,6 +34,11 @@ struct image_bytes {
 /* Borrows `elf`. False if it has no code within its first 4 GB. */
 bool image_init(struct image *image, Elf *elf);
 
+static inline bool image_is_program(const struct image *image)
+{
+	return image->header.e_type == ET_EXEC || image->has_interpreter;
+}
+
 /* The segment whose bytes in the file hold `address`, or NULL. */
 const struct image_segment *image_segment_at(const struct image *image, u64 address);
 

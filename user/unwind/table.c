@@ -1,31 +1,38 @@
 #include "unwind/table.h"
 
 #include "unwind/cfi.h"
+#include "unwind/gaps.h"
 
-/* A loader's entry code has no CFI. */
-static void add_entry_point(const struct image *image, struct table_builder *builder)
+/* From the most trusted source to the least. Says whether most code went undescribed. */
+static bool add_layers(const struct image *image, const struct unwind_debug_frame *separate,
+		       struct table_builder *builder)
 {
-	u32 start, end, limit;
+	struct image_bytes debug_frame;
+	bool lacks_cfi;
 
-	if (image_locate_code(image, image->header.e_entry, 64, &start, &limit) &&
-	    !table_builder_rule_at(builder, start) &&
-	    table_builder_next_gap(builder, &start, &end, limit))
-		table_builder_add(builder, start, end, ROOT_RULE);
+	cfi_add_eh_frame(image, builder);
+	if (separate)
+		cfi_add_debug_frame(image, separate->data, separate->size, builder);
+	else if (image_read_section(image->elf, ".debug_frame", &debug_frame))
+		cfi_add_debug_frame(image, debug_frame.data, debug_frame.size, builder);
+	table_builder_fill_padding(builder);
+	lacks_cfi = gaps_dominate(image, builder);
+	gaps_fill(image, builder);
+	return lacks_cfi;
 }
 
-int unwind_table_compile(Elf *elf, Elf *debug, struct unwind_table *table)
+int unwind_table_compile(Elf *elf, const struct unwind_debug_frame *separate,
+			 struct unwind_table *table)
 {
 	struct table_builder builder = { 0 };
 	struct image image;
 	int status;
 
+	*table = (struct unwind_table){ 0 };
 	if (!image_init(&image, elf))
 		return -ENOEXEC;
-	if (image.header.e_machine == EM_X86_64 && gelf_getclass(elf) == ELFCLASS64) {
-		cfi_add_eh_frame(&image, &builder);
-		cfi_add_debug_frame(&image, debug ? debug : elf, &builder);
-		add_entry_point(&image, &builder);
-	}
+	if (image.header.e_machine == EM_X86_64 && gelf_getclass(elf) == ELFCLASS64)
+		table->lacks_cfi = add_layers(&image, separate, &builder);
 	status = table_builder_finish(&builder, table);
 	table_builder_free(&builder);
 	return status;
