@@ -30,6 +30,13 @@ void binary_store_free(struct binary_store *store);
  */
 u64 binary_store_open(struct binary_store *store, u32 pid, const struct mmap_event *mmap);
 
+/*
+ * The same, given when the mapping was made, on CLOCK_MONOTONIC. That tells a file without a
+ * build-id from a later one that has been given its inode.
+ */
+u64 binary_store_open_at(struct binary_store *store, u32 pid, const struct mmap_event *mmap,
+			 u64 time);
+
 /* Says that `pid` has ended or called exec: whoever has that pid next gets a JIT map of its own. */
 void binary_store_forget_process(struct binary_store *store, u32 pid);
 
@@ -37,8 +44,51 @@ void binary_store_forget_process(struct binary_store *store, u32 pid);
 u64 binary_store_refer(struct binary_store *store, u32 pid, const struct mmap_event *mmap);
 
 /*
- * Sends the running kernel's image, modules and generated code to sink->event, as EVENT_MMAP of
- * KERNEL_PID with their binaries set, and EVENT_KSYMBOL.
+ * The same for frames that are known by their address as linked, not by their offset in the file:
+ * a frame's address - the mapping's start + the mapping's offset is that address.
+ */
+u64 binary_store_refer_linked(struct binary_store *store, const char *path,
+			      const struct build_id *build_id);
+
+/*
+ * Says where and when the recording was made. What it names without a build-id (a file by its
+ * inode, the kernel, a perf map) is taken from this machine only if it was made here, since boot.
+ * `time_ns` is wall-clock time, no earlier than the recording's start. Call it before symbolizing.
+ */
+void binary_store_set_recording(struct binary_store *store, const char *hostname,
+				const char *kernel_release, s64 time_ns);
+
+/* What a list's addresses are, before its bias is added. */
+enum address_rule {
+	ADDRESS_ABSOLUTE,    /* the sampled address itself */
+	ADDRESS_IN_MAPPING,  /* address - the mapping's start */
+	ADDRESS_FILE_OFFSET, /* address - the mapping's start + the mapping's offset */
+};
+
+struct listed_symbol {
+	u64 start, size;
+	const char *name; /* may be mangled */
+};
+
+struct symbol_list {
+	const char *path;
+	struct build_id build_id;
+	enum address_rule rule;
+	u64 bias; /* wraps */
+	const struct listed_symbol *symbols;
+	size_t count;
+};
+
+/* A new binary from symbols that a recording carries, in any order. Copies them. */
+u64 binary_store_add_symbols(struct binary_store *store, const struct symbol_list *list);
+/* The same from text in the form of /proc/kallsyms, whose addresses are absolute. */
+u64 binary_store_add_kallsyms(struct binary_store *store, const char *path, const char *text,
+			      size_t size);
+
+/*
+ * Sends the running kernel's image, then its modules, to sink->event, as EVENT_MMAP of KERNEL_PID
+ * with their binaries set. The image's binary also names what lies outside all of these mappings:
+ * BPF programs, and modules that are loaded later.
  */
 int binary_store_describe_kernel(struct binary_store *store, u64 time,
 				 const struct event_sink *sink, struct ktally_error *err);
@@ -55,6 +105,9 @@ void binary_release(struct binary_store *store, u64 id);
  * down to `budget` bytes. Call it when no profile still waits for its names.
  */
 void binary_store_trim(struct binary_store *store, size_t budget);
+
+/* The bytes of cached contents, which a trim holds to its budget. */
+size_t binary_store_memory(const struct binary_store *store);
 
 /* These accept any id, and give false or NULL for one that is 0 or forgotten. */
 bool binary_exists(const struct binary_store *store, u64 id);

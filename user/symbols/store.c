@@ -1,0 +1,421 @@
+#include "symbols/store.h"
+
+#include <elfutils/debuginfod.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "symbols/elf_file.h"
+#include "symbols/file.h"
+#include "symbols/kernel.h"
+
+#define FIRST_BUDGET (128 << 20)
+#define MAX_DESCRIPTORS 4096
+/* What naming one binary may open at once. */
+#define SPARE_DESCRIPTORS 8
+
+struct key_entry {
+	struct binary_key key;
+	u64 binary;
+};
+
+struct binary_store *binary_store_new(const struct binary_store_options *options)
+{
+	struct binary_store *store = calloc(1, sizeof(*store));
+
+	if (!store)
+		return NULL;
+	if (options)
+		store->options = *options;
+	store->budget = FIRST_BUDGET;
+	store->created_ns = (s64)clock_ns(CLOCK_REALTIME_COARSE);
+	return store;
+}
+
+static void binary_free(struct binary *binary)
+{
+	if (binary->kind->destroy)
+		binary->kind->destroy(binary);
+	free(binary->path);
+	free(binary);
+}
+
+void binary_store_free(struct binary_store *store)
+{
+	if (!store)
+		return;
+	map_for_each(entry, &store->binaries)
+		binary_free(entry->pointer);
+	map_for_each(entry, &store->keys)
+		free(entry->pointer);
+	map_free(&store->binaries);
+	map_free(&store->keys);
+	map_free(&store->jit_maps);
+	roots_close(&store->roots);
+	kernel_free(store->kernel);
+	if (store->debuginfod)
+		debuginfod_end(store->debuginfod);
+	free(store);
+}
+
+s64 boot_time_ns(void)
+{
+	return (s64)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME));
+}
+
+void binary_store_set_recording(struct binary_store *store, const char *hostname,
+				const char *kernel_release, s64 time_ns)
+{
+	struct utsname here;
+	bool local = hostname && kernel_release && !uname(&here) &&
+		     !strcmp(hostname, here.nodename) && !strcmp(kernel_release, here.release) &&
+		     time_ns > boot_time_ns();
+
+	store->recorded_ns = local ? time_ns : 0;
+}
+
+void *store_add(struct binary_store *store, const struct binary_kind *kind, size_t size,
+		const char *path, const struct build_id *build_id)
+{
+	struct binary *binary = calloc(1, size);
+	char *copy = strdup(path);
+	struct map_entry *entry =
+		binary && copy ? map_insert(&store->binaries, store->last_id + 1) : NULL;
+
+	if (!entry) {
+		free(binary);
+		free(copy);
+		return NULL;
+	}
+	*binary = (struct binary){
+		.kind = kind, .store = store, .id = ++store->last_id, .path = copy
+	};
+	if (build_id)
+		binary->build_id = *build_id;
+	binary_touch(binary);
+	entry->pointer = binary;
+	return binary;
+}
+
+struct binary *store_get(const struct binary_store *store, u64 id)
+{
+	return map_get(&store->binaries, id);
+}
+
+static int find_nothing(UNUSED struct binary *binary, UNUSED const struct profile_mapping *mapping,
+			UNUSED u64 address, UNUSED struct source_lines *lines)
+{
+	return 0;
+}
+
+u64 store_empty_binary(struct binary_store *store, const char *path)
+{
+	static const struct binary_kind empty = { .find = find_nothing };
+	struct binary_key key = { .type = KEY_EMPTY };
+	struct binary *binary = store_find(store, &key, path);
+
+	if (binary)
+		return binary->id;
+	return store_index(store_add(store, &empty, sizeof(*binary), path, NULL), &key);
+}
+
+u64 hash_bytes(u64 hash, const void *data, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const u8 *)data)[i]) * 0x100000001b3;
+	return hash;
+}
+
+/* Keys that collide displace each other, which only costs a second copy of a binary. */
+static u64 key_hash(const struct binary_store *store, const struct binary_key *key,
+		    const char *path)
+{
+	u64 hash = hash_bytes((uintptr_t)store + key->type, key->numbers, sizeof(key->numbers));
+
+	hash = hash_bytes(hash, key->build_id.bytes, key->build_id.size);
+	return hash_bytes(hash, path, strlen(path));
+}
+
+static bool keys_equal(const struct binary_key *a, const struct binary_key *b)
+{
+	return a->type == b->type && !memcmp(a->numbers, b->numbers, sizeof(a->numbers)) &&
+	       a->build_id.size == b->build_id.size &&
+	       !memcmp(a->build_id.bytes, b->build_id.bytes, a->build_id.size);
+}
+
+void *store_find(struct binary_store *store, const struct binary_key *key, const char *path)
+{
+	const struct key_entry *entry = map_get(&store->keys, key_hash(store, key, path));
+	struct binary *binary = entry ? store_get(store, entry->binary) : NULL;
+
+	if (!binary || !keys_equal(&entry->key, key) || strcmp(binary->path, path) != 0)
+		return NULL;
+	binary_touch(binary);
+	return binary;
+}
+
+u64 store_index(struct binary *binary, const struct binary_key *key)
+{
+	struct key_entry *known;
+	struct map_entry *entry;
+	u64 hash;
+
+	if (!binary)
+		return 0;
+	hash = key_hash(binary->store, key, binary->path);
+	known = map_get(&binary->store->keys, hash);
+	if (!known) {
+		known = malloc(sizeof(*known));
+		entry = known ? map_insert(&binary->store->keys, hash) : NULL;
+		if (!entry) {
+			free(known);
+			return 0;
+		}
+		entry->pointer = known;
+	}
+	*known = (struct key_entry){ *key, binary->id };
+	return binary->id;
+}
+
+int store_keep(struct binary_store *store, int fd)
+{
+	store->descriptors += fd >= 0;
+	return fd;
+}
+
+void store_close(struct binary_store *store, int *fd)
+{
+	store->descriptors -= *fd >= 0;
+	file_close(fd);
+}
+
+static int compare_last_use(const void *left, const void *right)
+{
+	const struct binary *const *a = left, *const *b = right;
+
+	return COMPARE((*a)->last_use, (*b)->last_use);
+}
+
+/* Those that can shed something, least recently used first, then NULL. The caller frees it. */
+static struct binary **list_by_age(const struct binary_store *store)
+{
+	struct binary **list = calloc(store->binaries.count + 1, sizeof(struct binary *));
+	size_t count = 0;
+
+	if (!list)
+		return NULL;
+	map_for_each(entry, &store->binaries)
+		if (((struct binary *)entry->pointer)->kind->shed)
+			list[count++] = entry->pointer;
+	qsort(list, count, sizeof(struct binary *), compare_last_use);
+	return list;
+}
+
+/* A file that has been deleted is lost with its descriptor. */
+static bool is_last_reference(struct binary *binary)
+{
+	return binary->kind->is_irreplaceable && binary->kind->is_irreplaceable(binary);
+}
+
+static void shed_descriptors(struct binary_store *store, size_t target)
+{
+	struct binary **list = list_by_age(store);
+
+	for (int pass = 0; list && pass < 2; pass++)
+		for (struct binary **at = list; *at && store->descriptors > target; at++)
+			if (pass || !is_last_reference(*at))
+				(*at)->kind->shed(*at, SHED_DESCRIPTORS);
+	free(list);
+}
+
+static bool descriptors_are_short(void)
+{
+	int spare[SPARE_DESCRIPTORS], count = 0;
+	bool lacking;
+
+	while (count < SPARE_DESCRIPTORS && (spare[count] = file_find_folder(OWN_ROOT, "/")) >= 0)
+		count++;
+	lacking = count < SPARE_DESCRIPTORS;
+	while (count)
+		file_close(&spare[--count]);
+	return lacking;
+}
+
+void store_make_room(struct binary_store *store, bool probe)
+{
+	struct rlimit limit = { 0 };
+	size_t share;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	share = MIN_OF(limit.rlim_cur / 2, MAX_DESCRIPTORS);
+	if (store->descriptors >= share)
+		shed_descriptors(store, share - share / 4);
+	if (probe && descriptors_are_short()) {
+		shed_descriptors(store, store->descriptors > SPARE_DESCRIPTORS
+						? (store->descriptors - SPARE_DESCRIPTORS) / 2
+						: 0);
+		if (descriptors_are_short())
+			roots_close(&store->roots);
+	}
+}
+
+size_t binary_memory(const struct binary *binary)
+{
+	return binary->kind->memory ? binary->kind->memory(binary) : 0;
+}
+
+size_t binary_store_memory(const struct binary_store *store)
+{
+	size_t total = kernel_memory(store->kernel);
+
+	map_for_each(entry, &store->binaries)
+		total += binary_memory(entry->pointer);
+	return total;
+}
+
+/* DWARF goes first: it is the largest, and the answers from it stay. */
+void store_shrink(struct binary_store *store)
+{
+	size_t total = binary_store_memory(store);
+	struct binary **list = total > store->budget ? list_by_age(store) : NULL;
+
+	for (enum shed what = SHED_DWARF; list && what <= SHED_TABLES; what++) {
+		for (struct binary **at = list; *at && total > store->budget; at++) {
+			total -= binary_memory(*at);
+			(*at)->kind->shed(*at, what);
+			total += binary_memory(*at);
+		}
+	}
+	free(list);
+}
+
+/* Removes the entries for which `drop` says so. Without memory, some stay until the next time. */
+static void remove_where(struct binary_store *store, struct map *map,
+			 bool (*drop)(struct binary_store *store, struct map_entry *entry))
+{
+	VEC(u64) keys = { 0 };
+
+	map_for_each(entry, map)
+		if (!vec_reserve(&keys, 1) && drop(store, entry))
+			keys.items[keys.count++] = entry->key;
+	vec_for_each(key, &keys)
+		map_remove(map, *key);
+	vec_free(&keys);
+}
+
+static bool drop_binary(UNUSED struct binary_store *store, struct map_entry *entry)
+{
+	struct binary *binary = entry->pointer;
+
+	if (binary->holds)
+		return false;
+	binary_free(binary);
+	return true;
+}
+
+static bool drop_key(struct binary_store *store, struct map_entry *entry)
+{
+	struct key_entry *key = entry->pointer;
+
+	if (store_get(store, key->binary))
+		return false;
+	free(key);
+	return true;
+}
+
+static bool drop_jit_map(struct binary_store *store, struct map_entry *entry)
+{
+	return !store_get(store, entry->value);
+}
+
+void binary_store_trim(struct binary_store *store, size_t budget)
+{
+	remove_where(store, &store->binaries, drop_binary);
+	remove_where(store, &store->keys, drop_key);
+	remove_where(store, &store->jit_maps, drop_jit_map);
+	map_for_each(entry, &store->binaries) {
+		struct binary *binary = entry->pointer;
+
+		if (binary->kind->shed)
+			binary->kind->shed(binary, SHED_STALE_MOUNTS);
+	}
+	roots_close(&store->roots);
+	store->debuginfod_failed = false;
+	store->budget = budget;
+	store_shrink(store);
+	/* Every profile needs the kernel's table, and it is the slowest to read again. */
+	if (kernel_memory(store->kernel) > budget)
+		kernel_shed(store->kernel);
+}
+
+void binary_hold(struct binary_store *store, u64 id)
+{
+	struct binary *binary = store_get(store, id);
+
+	if (binary)
+		binary->holds++;
+}
+
+void binary_release(struct binary_store *store, u64 id)
+{
+	struct binary *binary = store_get(store, id);
+
+	if (binary && binary->holds)
+		binary->holds--;
+}
+
+bool binary_exists(const struct binary_store *store, u64 id)
+{
+	return store_get(store, id);
+}
+
+const char *binary_path(const struct binary_store *store, u64 id)
+{
+	const struct binary *binary = store_get(store, id);
+
+	return binary ? binary->path : NULL;
+}
+
+const struct build_id *binary_build_id(struct binary_store *store, u64 id)
+{
+	const struct binary *binary = store_get(store, id);
+
+	return binary ? &binary->build_id : NULL;
+}
+
+static Elf *read_elf(struct binary_store *store, u64 id, bool debug)
+{
+	struct binary *binary = store_get(store, id);
+
+	if (!binary || !binary->kind->file)
+		return NULL;
+	binary_touch(binary);
+	store_make_room(store, true);
+	return elf_file_begin(binary->kind->file(binary, debug));
+}
+
+Elf *binary_read_elf(struct binary_store *store, u64 id)
+{
+	return read_elf(store, id, false);
+}
+
+Elf *binary_read_debug_elf(struct binary_store *store, u64 id)
+{
+	return read_elf(store, id, true);
+}
+
+void binary_warn(struct binary *binary, int problem, const char *cure)
+{
+	char *path;
+
+	if (binary->warned)
+		return;
+	binary->warned = true;
+	path = text_to_printable(binary->path);
+	log_warn(binary->store->options.log, "no names for %s: %s%s%s", path ? path : "a binary",
+		 file_problem(problem), cure ? "; " : "", cure ? cure : "");
+	free(path);
+}
