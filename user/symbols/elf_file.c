@@ -132,16 +132,21 @@ bool elf_file_identify(int fd, struct build_id *id)
 	return true;
 }
 
+static bool is_zero_from(const struct build_id *id, size_t from)
+{
+	for (size_t i = from; i < id->size; i++)
+		if (id->bytes[i])
+			return false;
+	return true;
+}
+
 bool build_id_matches(const struct build_id *wanted, const struct build_id *actual)
 {
 	size_t common = MIN_OF(wanted->size, actual->size);
 
-	if (!common || memcmp(wanted->bytes, actual->bytes, common) != 0)
-		return false;
-	for (size_t i = common; i < wanted->size; i++)
-		if (wanted->bytes[i])
-			return false;
-	return wanted->size == actual->size || wanted->size == PERF_BUILD_ID_SIZE;
+	return common && !memcmp(wanted->bytes, actual->bytes, common) &&
+	       is_zero_from(wanted, common) &&
+	       (wanted->size == PERF_BUILD_ID_SIZE || is_zero_from(actual, common));
 }
 
 const char *elf_file_section_name(Elf *elf, const GElf_Shdr *header)

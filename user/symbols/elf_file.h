@@ -15,7 +15,7 @@ bool elf_file_identify(int fd, struct build_id *id);
 /* The same from bare notes, as sysfs shows them. */
 bool build_id_from_notes(const u8 *notes, size_t size, size_t alignment, struct build_id *id);
 
-/* Allows for recordings that pad or cut every build-id to 20 bytes. False if either is unknown. */
+/* Allows for recordings that add or drop zeroes, or keep 20 bytes. False if either is unknown. */
 bool build_id_matches(const struct build_id *wanted, const struct build_id *actual);
 
 const char *elf_file_section_name(Elf *elf, const GElf_Shdr *header);

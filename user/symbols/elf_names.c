@@ -164,8 +164,8 @@ static int open_binary(struct elf_names *names)
 }
 
 /* Without the binary, a mapping that has the size of the only code segment is that segment. */
-static bool place_in_debug_file(const struct elf_names *names,
-				const struct profile_mapping *mapping, u64 *address)
+static bool place_in_debug_file(struct elf_names *names, const struct profile_mapping *mapping,
+				u64 *address)
 {
 	const struct load *code = NULL;
 	u64 start, pages;
@@ -185,8 +185,7 @@ static bool place_in_debug_file(const struct elf_names *names,
 }
 
 /* Turns a sampled address into the one that the linker gave the same byte. */
-static bool to_linked(const struct elf_names *names, const struct profile_mapping *mapping,
-		      u64 *address)
+static bool to_linked(struct elf_names *names, const struct profile_mapping *mapping, u64 *address)
 {
 	enum key_type type = names->native->key.type;
 	u64 offset = *address - mapping->start + mapping->offset;

@@ -230,7 +230,7 @@ static int send_mapping(struct binary_store *store, u64 time, struct mmap_event 
 }
 
 /* Ends a mapping where the next module starts. */
-static u64 clipped_size(const struct kernel *kernel, u64 start, u64 size)
+static u64 clipped_size(struct kernel *kernel, u64 start, u64 size)
 {
 	vec_for_each(module, &kernel->modules)
 		if (module->start > start)
@@ -238,7 +238,7 @@ static u64 clipped_size(const struct kernel *kernel, u64 start, u64 size)
 	return size;
 }
 
-static struct mmap_event image_mapping(const struct kernel *kernel)
+static struct mmap_event image_mapping(struct kernel *kernel)
 {
 	struct mmap_event mmap = { .start = IMAGE_AREA_START,
 				   .size = IMAGE_AREA_END - IMAGE_AREA_START,
