@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+/* The name of the one call that stands for an empty stack. */
+#define CALLS_NO_STACK 0
+
 struct calls;
 
 struct call {

@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 #include "profile/copier.h"
+#include "profile/summary.h"
 
 struct column {
 	size_t source; /* the index of this type in the source */
@@ -24,11 +25,10 @@ struct merger {
 	VEC(s64) values;
 };
 
-/* The index in `profile` of a type of `other`, or SIZE_MAX. */
-static size_t find_type(const struct profile *profile, const struct profile *other,
-			struct profile_type type)
+size_t profile_find_type(const struct profile *profile, const struct profile *other, size_t index)
 {
 	size_t count;
+	struct profile_type type = profile_types(other, &count)[index];
 	const struct profile_type *types = profile_types(profile, &count);
 
 	for (size_t i = 0; i < count; i++) {
@@ -70,7 +70,7 @@ static int match_types(struct merger *merger, struct ktally_error *err)
 		size_t index = i;
 
 		if (count)
-			index = find_type(merger->source, merger->target, types[i]);
+			index = profile_find_type(merger->source, merger->target, i);
 		else
 			copy_type(merger->target, merger->source, source_types[i]);
 		if (index == SIZE_MAX)
@@ -119,6 +119,12 @@ static void merge_comments(struct merger *merger)
 		present[text] = true;
 	}
 	free(present);
+}
+
+static bool vouches_for_more(const struct profile *profile, const struct profile *other)
+{
+	return profile_is_accounted(profile) && !profile_is_accounted(other) &&
+	       profile_sample_count(other);
 }
 
 static void choose_samples(struct merger *merger)
@@ -228,6 +234,8 @@ int profile_merge(struct profile *target, const struct profile *source,
 	if (status)
 		goto out;
 	merge_header(&merger);
+	if (vouches_for_more(target, source) || vouches_for_more(source, target))
+		profile_add_comment(target, MIXED_COMMENT);
 	merge_comments(&merger);
 	choose_samples(&merger);
 	copy_mappings(&merger);
@@ -267,7 +275,7 @@ static int narrow_types(struct profile **profile, const struct profile *other,
 	if (!narrow)
 		return error_no_memory(err);
 	for (size_t i = 0; i < count; i++) {
-		if (find_type(other, *profile, types[i]) != SIZE_MAX)
+		if (profile_find_type(other, *profile, i) != SIZE_MAX)
 			copy_type(narrow, *profile, types[i]);
 	}
 	status = profile_merge(narrow, *profile, NULL, err);
@@ -281,11 +289,11 @@ int profile_merge_common(struct profile **target, const struct profile *source,
 			 const struct merge_options *options, struct ktally_error *err)
 {
 	size_t count, common = 0;
-	const struct profile_type *types = profile_types(*target, &count);
 	int status = 0;
 
+	profile_types(*target, &count);
 	for (size_t i = 0; i < count; i++)
-		common += find_type(source, *target, types[i]) != SIZE_MAX;
+		common += profile_find_type(source, *target, i) != SIZE_MAX;
 	if (common && common < count)
 		status = narrow_types(target, source, err);
 	return status ? status : profile_merge(*target, source, options, err);

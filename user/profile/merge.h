@@ -38,3 +38,6 @@ int profile_copy(const struct profile *source, const struct merge_options *optio
  */
 int profile_merge_common(struct profile **target, const struct profile *source,
 			 const struct merge_options *options, struct ktally_error *err);
+
+/* Where `profile` has the type that `other` has at `index`, by name and unit; or SIZE_MAX. */
+size_t profile_find_type(const struct profile *profile, const struct profile *other, size_t index);

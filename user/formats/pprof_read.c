@@ -1,0 +1,445 @@
+/*
+ * Entries refer to each other in any order, so the file is held whole and walked once for each
+ * kind of entry. Only one entry at a time is unpacked.
+ */
+#include "formats/pprof.h"
+
+#include <inttypes.h>
+#include <pprof.pb-c.h>
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "base/wire.h"
+
+#define MAX_SIZE ((u64)PPROF_MAX_MIB << 20)
+#define MAX_ENTRY_MIB 4
+#define MAX_TYPES 1024
+#define MAX_COMMENTS 1024 /* later ones are left out */
+/* Of all stacks, with inlined calls: a few bytes of a file can stand for very many. */
+#define MAX_CALLS (UINT64_C(1) << 28)
+
+enum field {
+	FIELD_TYPE = 1,
+	FIELD_SAMPLE,
+	FIELD_MAPPING,
+	FIELD_LOCATION,
+	FIELD_FUNCTION,
+	FIELD_STRING,
+	FIELD_PERIOD_TYPE = 11,
+	FIELD_COMMENT = 13,
+	FIELD_LAST = 15,
+};
+
+struct reader {
+	struct profile *profile;
+	struct ktally_error *err;
+	int status;	   /* the first failure */
+	bool input_failed; /* its messages name the file already */
+	const u8 *data;
+	size_t size, at;
+	u64 calls, comments;
+	/* Ids in the profile by indexes and ids in the file. */
+	VEC(u32) strings;
+	struct map mappings, functions, frames;
+	/* Room for the entry at hand. */
+	VEC(u32) stack;
+	VEC(struct profile_line) lines;
+	VEC(struct profile_label) labels;
+};
+
+static bool has_right_type(const struct wire_field *field)
+{
+	if (field->number > FIELD_LAST)
+		return true;
+	if (field->number <= FIELD_STRING || field->number == FIELD_PERIOD_TYPE)
+		return field->type == WIRE_BYTES;
+	return field->type == WIRE_VARINT ||
+	       (field->number == FIELD_COMMENT && field->type == WIRE_BYTES);
+}
+
+/* Other protobuf formats also start with field 1, but have more in it than two numbers. */
+static bool is_type(const u8 *data, size_t size)
+{
+	struct wire_field field;
+
+	for (size_t at = 0; at < size; at += field.header_size) {
+		if (wire_peek_field(data + at, size - at, &field) || field.type != WIRE_VARINT ||
+		    field.number > 2)
+			return false;
+	}
+	return true;
+}
+
+bool pprof_sniff(const u8 *data, size_t size)
+{
+	bool has_entry = false;
+	size_t at = 0;
+
+	/* A few fields tell the format; damage further on is for the reader to name. */
+	for (int i = 0; i < 8; i++) {
+		struct wire_field field;
+		int status = wire_peek_field(data + at, size - at, &field);
+
+		if (status == -EAGAIN)
+			break;
+		if (status || field.number > FIELD_LAST || !has_right_type(&field))
+			return false;
+		at += field.header_size;
+		if (field.body_size > size - at)
+			break;
+		if (field.number == FIELD_TYPE)
+			return is_type(data + at, field.body_size);
+		has_entry |= field.type == WIRE_BYTES;
+		at += field.body_size;
+	}
+	return has_entry;
+}
+
+static int cut_short(struct ktally_error *err)
+{
+	return error_set(err, -EBADMSG, "this pprof file is cut short; copy or fetch it again");
+}
+
+static int check_field(const struct wire_field *field, size_t at, struct ktally_error *err)
+{
+	if (field->body_size > MAX_SIZE || at + field->header_size + field->body_size > MAX_SIZE)
+		return error_set(err, -EFBIG,
+				 "this pprof file inflates past the limit of %d MiB; "
+				 "profile for a shorter time or with fewer labels",
+				 PPROF_MAX_MIB);
+	if (field->body_size > MAX_ENTRY_MIB << 20)
+		return error_set(err, -EFBIG,
+				 "the pprof entry at byte %zu is past the limit of %d MiB; "
+				 "the file is probably damaged",
+				 at, MAX_ENTRY_MIB);
+	return 0;
+}
+
+/* Checks the framing as the bytes arrive, so that a bomb is not inflated before it is refused. */
+static int load(struct reader *reader, struct input *input)
+{
+	size_t wanted = 0, at = 0;
+
+	for (;;) {
+		struct wire_field field;
+		int status = -EAGAIN;
+		ssize_t got;
+
+		if (at < reader->size)
+			status = wire_peek_field(reader->data + at, reader->size - at, &field);
+		if (status == -EBADMSG || (!status && !has_right_type(&field)))
+			return error_set(reader->err, -EBADMSG,
+					 "malformed pprof file: no valid field at byte %zu", at);
+		if (!status) {
+			status = check_field(&field, at, reader->err);
+			if (status)
+				return status;
+			at += field.header_size + field.body_size;
+			continue;
+		}
+		if (reader->size < wanted)
+			break;
+		wanted = MIN_OF(2 * at + 65536, MAX_SIZE + WIRE_HEADER_MAX);
+		got = input_peek(input, wanted, &reader->data, reader->err);
+		reader->input_failed = got < 0;
+		if (got < 0)
+			return (int)got;
+		reader->size = (size_t)got;
+	}
+	return at != reader->size || input_was_cut(input) ? cut_short(reader->err) : 0;
+}
+
+#define malformed(reader, format, ...)                                                             \
+	((reader)->status = (reader)->status                                                       \
+				    ?: error_set((reader)->err, -EBADMSG,                          \
+						 "malformed pprof file: at byte %zu, " format,     \
+						 (reader)->at, ##__VA_ARGS__))
+
+static void out_of_memory(struct reader *reader)
+{
+	reader->status = error_no_memory(reader->err);
+}
+
+static u32 string_at(struct reader *reader, u64 index)
+{
+	if (index < reader->strings.count)
+		return reader->strings.items[index];
+	malformed(reader, "string %" PRIu64 " is used, but there are only %zu", index,
+		  reader->strings.count);
+	return 0;
+}
+
+static void define(struct reader *reader, struct map *map, const char *what, u64 file_id, u32 id)
+{
+	struct map_entry *entry = map_insert(map, file_id);
+
+	if (!entry || !id)
+		out_of_memory(reader);
+	else if (!file_id)
+		malformed(reader, "a %s has no id", what);
+	else if (entry->value)
+		malformed(reader, "a second %s has the id %" PRIu64, what, file_id);
+	else
+		entry->value = id;
+}
+
+static u32 resolve(struct reader *reader, const struct map *map, const char *what, u64 file_id)
+{
+	const struct map_entry *entry = map_find(map, file_id);
+
+	if (entry)
+		return (u32)entry->value;
+	malformed(reader, "%s %" PRIu64 " is used, but not defined", what, file_id);
+	return 0;
+}
+
+static u32 line_number(s64 line)
+{
+	return line > 0 && line <= UINT32_MAX ? (u32)line : 0;
+}
+
+static void read_type(struct reader *reader, const void *message)
+{
+	const Pprof__Type *type = message;
+	size_t count;
+
+	profile_types(reader->profile, &count);
+	if (count == MAX_TYPES)
+		malformed(reader, "there are more than %d sample types", MAX_TYPES);
+	profile_add_type(reader->profile,
+			 profile_string(reader->profile, string_at(reader, type->name)),
+			 profile_string(reader->profile, string_at(reader, type->unit)));
+}
+
+static void read_header_field(struct reader *reader, const void *message)
+{
+	const Pprof__Profile *piece = message;
+	struct profile_header *header = profile_edit_header(reader->profile);
+
+	if (piece->time_ns > 0)
+		header->time_ns = piece->time_ns;
+	if (piece->duration_ns > 0)
+		header->duration_ns = piece->duration_ns;
+	if (piece->period > 0)
+		header->period = piece->period;
+	if (piece->default_type)
+		header->default_type = string_at(reader, piece->default_type);
+	if (piece->period_type) {
+		header->period_type.name = string_at(reader, piece->period_type->name);
+		header->period_type.unit = string_at(reader, piece->period_type->unit);
+	}
+	for (size_t i = 0; i < piece->n_comments; i++) {
+		u32 text = string_at(reader, piece->comments[i]);
+
+		if (reader->comments++ < MAX_COMMENTS)
+			profile_add_comment(reader->profile, profile_string(reader->profile, text));
+	}
+}
+
+static void read_mapping(struct reader *reader, const void *message)
+{
+	const Pprof__Mapping *from = message;
+	struct profile_mapping mapping = {
+		.start = from->start,
+		.limit = from->limit,
+		.offset = from->offset,
+		.path = string_at(reader, from->path),
+		.build_id = string_at(reader, from->build_id),
+	};
+
+	define(reader, &reader->mappings, "mapping", from->id,
+	       profile_add_mapping(reader->profile, &mapping));
+}
+
+static void read_function(struct reader *reader, const void *message)
+{
+	const Pprof__Function *from = message;
+	struct profile_function function = {
+		.name = string_at(reader, from->name),
+		.system_name = string_at(reader, from->system_name),
+		.file = string_at(reader, from->file),
+		.start_line = line_number(from->start_line),
+	};
+
+	define(reader, &reader->functions, "function", from->id,
+	       profile_add_function(reader->profile, &function));
+}
+
+static void read_location(struct reader *reader, const void *message)
+{
+	const Pprof__Location *from = message;
+	/* Writers that know no mappings may still name one, and pprof lets them. */
+	const struct map_entry *mapping = map_find(&reader->mappings, from->mapping);
+	struct profile_frame frame = { from->address, mapping ? (u32)mapping->value : 0, 0 };
+
+	if (vec_reserve(&reader->lines, from->n_lines)) {
+		out_of_memory(reader);
+		return;
+	}
+	for (size_t i = 0; i < from->n_lines; i++) {
+		reader->lines.items[i] = (struct profile_line){
+			resolve(reader, &reader->functions, "function", from->lines[i]->function),
+			line_number(from->lines[i]->line),
+		};
+	}
+	frame.lines = profile_add_lines(reader->profile, reader->lines.items, from->n_lines);
+	define(reader, &reader->frames, "location", from->id,
+	       profile_add_frame(reader->profile, &frame));
+}
+
+static u32 read_stack(struct reader *reader, const Pprof__Sample *sample)
+{
+	for (size_t i = 0; i < sample->n_locations; i++) {
+		u32 frame = resolve(reader, &reader->frames, "location", sample->locations[i]);
+		size_t calls;
+
+		profile_lines(reader->profile, profile_frame(reader->profile, frame).lines, &calls);
+		reader->calls += calls;
+		reader->stack.items[i] = frame;
+	}
+	if (reader->calls > MAX_CALLS)
+		reader->status = error_set(
+			reader->err, -EFBIG,
+			"the stacks of this pprof file pass the limit of %" PRIu64 " calls in all",
+			MAX_CALLS);
+	return profile_add_stack(reader->profile, reader->stack.items, sample->n_locations);
+}
+
+static u32 read_labels(struct reader *reader, const Pprof__Sample *sample)
+{
+	for (size_t i = 0; i < sample->n_labels; i++) {
+		const Pprof__Label *from = sample->labels[i];
+
+		reader->labels.items[i] = (struct profile_label){
+			.key = string_at(reader, from->key),
+			.text = string_at(reader, from->text),
+			.number = from->text ? 0 : from->number,
+			.unit = string_at(reader, from->unit),
+		};
+	}
+	return profile_add_labels(reader->profile, reader->labels.items, sample->n_labels);
+}
+
+static void read_sample(struct reader *reader, const void *message)
+{
+	const Pprof__Sample *sample = message;
+	size_t types;
+
+	profile_types(reader->profile, &types);
+	if (sample->n_values != types)
+		malformed(reader, "a sample has %zu values for %zu sample types", sample->n_values,
+			  types);
+	else if (vec_reserve(&reader->stack, sample->n_locations) ||
+		 vec_reserve(&reader->labels, sample->n_labels))
+		out_of_memory(reader);
+	else
+		profile_add_sample(reader->profile, read_stack(reader, sample),
+				   read_labels(reader, sample), sample->values);
+}
+
+static void unpack(struct reader *reader, const ProtobufCMessageDescriptor *descriptor,
+		   const u8 *data, size_t size, void (*read)(struct reader *, const void *))
+{
+	ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, NULL, size, data);
+
+	if (!message) {
+		malformed(reader, "a %s cannot be decoded", descriptor->short_name);
+		return;
+	}
+	read(reader, message);
+	protobuf_c_message_free_unpacked(message, NULL);
+}
+
+enum pass {
+	PASS_STRINGS,
+	PASS_DEFINITIONS,
+	PASS_LOCATIONS,
+	PASS_SAMPLES
+};
+
+static void read_field(struct reader *reader, enum pass pass, const struct wire_field *field)
+{
+	static const struct {
+		enum pass pass;
+		const ProtobufCMessageDescriptor *descriptor;
+		void (*read)(struct reader *, const void *);
+	} entries[] = {
+		[FIELD_TYPE] = { PASS_DEFINITIONS, &pprof__type__descriptor, read_type },
+		[FIELD_MAPPING] = { PASS_DEFINITIONS, &pprof__mapping__descriptor, read_mapping },
+		[FIELD_FUNCTION] = { PASS_DEFINITIONS, &pprof__function__descriptor,
+				     read_function },
+		[FIELD_LOCATION] = { PASS_LOCATIONS, &pprof__location__descriptor, read_location },
+		[FIELD_SAMPLE] = { PASS_SAMPLES, &pprof__sample__descriptor, read_sample },
+	};
+	const u8 *start = reader->data + reader->at, *body = start + field->header_size;
+
+	if (field->number < FIELD_STRING) {
+		if (pass == entries[field->number].pass)
+			unpack(reader, entries[field->number].descriptor, body, field->body_size,
+			       entries[field->number].read);
+	} else if (field->number == FIELD_STRING) {
+		if (pass == PASS_STRINGS &&
+		    vec_push(&reader->strings,
+			     profile_add_bytes(reader->profile, body, field->body_size)))
+			out_of_memory(reader);
+	} else if (field->number <= FIELD_LAST && pass == PASS_DEFINITIONS) {
+		unpack(reader, &pprof__profile__descriptor, start,
+		       field->header_size + field->body_size, read_header_field);
+	}
+}
+
+static int read_pass(struct reader *reader, enum pass pass)
+{
+	for (reader->at = 0; !reader->status && reader->at < reader->size;) {
+		struct wire_field field;
+
+		wire_peek_field(reader->data + reader->at, reader->size - reader->at, &field);
+		read_field(reader, pass, &field);
+		reader->at += field.header_size + field.body_size;
+	}
+	return reader->status ?: profile_status(reader->profile, reader->err);
+}
+
+static int read_entries(struct reader *reader)
+{
+	int status = read_pass(reader, PASS_STRINGS);
+	size_t types;
+
+	if (status)
+		return status;
+	if (!reader->strings.count || reader->strings.items[0])
+		return error_set(reader->err, -EBADMSG,
+				 "malformed pprof file: its table of strings %s",
+				 reader->strings.count ? "does not start with the empty one"
+						       : "is missing; it may be cut short");
+	status = read_pass(reader, PASS_DEFINITIONS);
+	if (status)
+		return status;
+	profile_types(reader->profile, &types);
+	if (!types)
+		return error_set(reader->err, -EBADMSG, "this pprof file has no sample types");
+	return read_pass(reader, PASS_LOCATIONS) ?: read_pass(reader, PASS_SAMPLES);
+}
+
+int pprof_read(struct input *input, struct profile **profile, struct ktally_error *err)
+{
+	struct reader reader = { .profile = profile_new(), .err = err };
+	int status = reader.profile ? input_inflate(input, err) : error_no_memory(err);
+
+	if (!status) {
+		status = load(&reader, input) ?: read_entries(&reader);
+		if (status && !reader.input_failed)
+			error_prefix(err, "%s", input_name(input));
+	}
+	vec_free(&reader.strings);
+	map_free(&reader.mappings);
+	map_free(&reader.functions);
+	map_free(&reader.frames);
+	vec_free(&reader.stack);
+	vec_free(&reader.lines);
+	vec_free(&reader.labels);
+	if (status)
+		profile_free(reader.profile);
+	*profile = status ? NULL : reader.profile;
+	return status;
+}

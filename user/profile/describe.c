@@ -1,0 +1,96 @@
+#include "profile/describe.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+struct step {
+	const char *unit; /* as profiles name it, or NULL */
+	const char *symbol;
+	double size;
+};
+
+static const struct step times[] = {
+	{ "nanoseconds", "ns", 1 },
+	{ "microseconds", "us", 1e3 },
+	{ "milliseconds", "ms", 1e6 },
+	{ "seconds", "s", 1e9 },
+	{ 0 },
+};
+
+static const struct step sizes[] = {
+	{ "bytes", "B", 1 },	 { "kilobytes", "KiB", 0x1p10 }, { "megabytes", "MiB", 0x1p20 },
+	{ NULL, "GiB", 0x1p30 }, { NULL, "TiB", 0x1p40 },	 { 0 },
+};
+
+static bool describe_in(const struct step *steps, s64 value, const char *unit,
+			struct amount_text *amount)
+{
+	const struct step *given = steps, *shown = steps;
+	double number;
+
+	while (given->unit && strcmp(given->unit, unit) != 0 && strcmp(given->symbol, unit) != 0)
+		given++;
+	if (!given->unit)
+		return false;
+	number = (double)value * given->size;
+	while (shown[1].symbol && fabs(number) >= shown[1].size)
+		shown++;
+	number /= shown->size;
+	snprintf(amount->text, sizeof(amount->text), "%.*f%s",
+		 shown == steps || fabs(number) >= 1e4 ? 0 : 2, number, shown->symbol);
+	return true;
+}
+
+struct amount_text describe_amount(s64 value, const char *unit)
+{
+	struct amount_text amount;
+
+	if (!value || (!describe_in(times, value, unit, &amount) &&
+		       !describe_in(sizes, value, unit, &amount)))
+		snprintf(amount.text, sizeof(amount.text), "%" PRId64, value);
+	return amount;
+}
+
+static void describe_losses(const struct summary *summary, char *out, size_t size)
+{
+	if (summary->lost)
+		snprintf(out, size, "%" PRId64 " lost (%.1f%%)", summary->lost,
+			 100.0 * (double)summary->lost /
+				 ((double)summary->lost + (double)summary->samples));
+	else
+		snprintf(out, size, summary->accounted ? "0 lost" : "no losses recorded");
+}
+
+static void describe_wholeness(const struct summary *summary, char *out, size_t size)
+{
+	/* Rounded down: 100% means all. */
+	if (summary->samples && (summary->accounted || summary->truncated))
+		snprintf(out, size, ", %s%.1f%% whole stacks", summary->accounted ? "" : "at most ",
+			 floor(10 * summary_whole_percent(summary)) / 10);
+	else
+		snprintf(out, size, "%s", summary->samples ? ", whole stacks unknown" : "");
+}
+
+struct summary_text describe_summary(const struct profile *profile, const struct summary *summary)
+{
+	s64 duration = profile_header(profile)->duration_ns;
+	struct amount_text time = { "unknown" };
+	struct summary_text result;
+	char losses[48], wholeness[48];
+
+	if (duration)
+		time = describe_amount(duration, "nanoseconds");
+	describe_losses(summary, losses, sizeof(losses));
+	describe_wholeness(summary, wholeness, sizeof(wholeness));
+	if (summary->counted)
+		snprintf(result.text, sizeof(result.text),
+			 "duration %s, %" PRId64 " sample%s, %s%s", time.text, summary->samples,
+			 summary->samples == 1 ? "" : "s", losses, wholeness);
+	else
+		snprintf(result.text, sizeof(result.text),
+			 "duration %s; samples, losses and whole stacks are not counted",
+			 time.text);
+	return result;
+}

@@ -1,0 +1,344 @@
+#include "profile/selection.h"
+
+#include <math.h>
+#include <regex.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "profile/copier.h"
+#include "profile/label.h"
+#include "profile/merge.h"
+
+/* Of the sum of magnitudes on one side. It leaves room for differences. */
+#define MAX_SUM (INT64_MAX / 2)
+
+struct label_filter {
+	const char *key, *value;
+	bool negated;
+};
+
+struct filters {
+	VEC(struct label_filter) labels;
+	struct arena text;
+	bool *focus, *ignore; /* by name */
+};
+
+static int compile(regex_t *regex, const char *pattern, struct ktally_error *err)
+{
+	int status = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
+	char reason[200];
+
+	if (!status)
+		return 0;
+	regerror(status, regex, reason, sizeof(reason));
+	return error_set(err, -EINVAL,
+			 "'%s' is not a regular expression (%s); "
+			 "put a backslash before a character that stands for itself",
+			 pattern, reason);
+}
+
+int selection_match(const struct selection *selection, const char *pattern, bool **by_name,
+		    struct ktally_error *err)
+{
+	u32 count = calls_name_count(selection->calls);
+	bool *matches = calloc(count, sizeof(*matches)), any = false;
+	regex_t regex;
+	int status;
+
+	*by_name = NULL;
+	if (!matches)
+		return error_no_memory(err);
+	/* Names such as "[lost]" and "operator[]" are pasted from reports as they are. */
+	for (u32 name = 0; name < count; name++) {
+		matches[name] = strcmp(calls_name(selection->calls, name), pattern) == 0;
+		any |= matches[name];
+	}
+	if (!any || !strpbrk(pattern, "[(*+?{|")) {
+		status = compile(&regex, pattern, err);
+		if (status) {
+			free(matches);
+			return status;
+		}
+		for (u32 name = 0; name < count; name++)
+			matches[name] |=
+				!regexec(&regex, calls_name(selection->calls, name), 0, NULL, 0);
+		regfree(&regex);
+	}
+	*by_name = matches;
+	return 0;
+}
+
+static int parse_labels(struct filters *filters, const struct selection_options *options,
+			struct ktally_error *err)
+{
+	for (size_t i = 0; i < options->label_count; i++) {
+		char *key = arena_strdup(&filters->text, options->labels[i]), *equals;
+		struct label_filter filter;
+
+		if (!key)
+			return error_no_memory(err);
+		equals = strchr(key, '=');
+		if (!equals || equals == key)
+			return error_set(
+				err, -EINVAL,
+				"'%s' is not a label filter; write KEY=VALUE or KEY!=VALUE", key);
+		filter.negated = equals[-1] == '!';
+		*(filter.negated ? equals - 1 : equals) = '\0';
+		filter.key = text_trim(key);
+		filter.value = text_trim(equals + 1);
+		if (vec_push(&filters->labels, filter))
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+static void filters_free(struct filters *filters)
+{
+	vec_free(&filters->labels);
+	arena_free(&filters->text);
+	free(filters->focus);
+	free(filters->ignore);
+}
+
+int selection_check(const struct selection_options *options, struct ktally_error *err)
+{
+	struct filters filters = { 0 };
+	int status = parse_labels(&filters, options, err);
+
+	filters_free(&filters);
+	return status;
+}
+
+static bool labels_pass(struct filters *filters, const struct pick *pick)
+{
+	const struct profile *profile = pick->side->profile;
+
+	vec_for_each(filter, &filters->labels) {
+		bool holds = false;
+
+		vec_for_each(other, &filters->labels) {
+			if (other == filter || (!filter->negated && !other->negated &&
+						!strcmp(other->key, filter->key)))
+				holds |= profile_label_is(profile, pick->sample, other->key,
+							  other->value);
+		}
+		if (holds == filter->negated)
+			return false;
+	}
+	return true;
+}
+
+static bool stack_has(struct calls *calls, u32 stack, const bool *by_name)
+{
+	size_t count;
+	const struct call *call = calls_of_stack(calls, stack, &count);
+
+	while (count && !by_name[call[count - 1].name])
+		count--;
+	return count != 0;
+}
+
+static void keep_passing(struct selection *selection, struct filters *filters)
+{
+	size_t kept = 0;
+
+	vec_for_each(pick, &selection->picks) {
+		if (!labels_pass(filters, pick) ||
+		    (filters->focus && !stack_has(selection->calls, pick->stack, filters->focus)) ||
+		    (filters->ignore && stack_has(selection->calls, pick->stack, filters->ignore)))
+			continue;
+		cost_add(&selection->kept, pick->cost);
+		selection->picks.items[kept++] = *pick;
+	}
+	selection->picks.count = kept;
+}
+
+static int apply_filters(struct selection *selection, const struct selection_options *options,
+			 struct ktally_error *err)
+{
+	struct filters filters = { 0 };
+	int status = parse_labels(&filters, options, err);
+
+	vec_for_each(filter, &filters.labels)
+		status = status
+				 ?: profile_need_label(selection->own.profile, filter->key, NULL,
+						       err);
+	if (!status && options->focus)
+		status = selection_match(selection, options->focus, &filters.focus, err);
+	if (!status && options->ignore)
+		status = selection_match(selection, options->ignore, &filters.ignore, err);
+	if (!status)
+		keep_passing(selection, &filters);
+	selection->filtered = options->focus || options->ignore || options->label_count;
+	filters_free(&filters);
+	return status;
+}
+
+static int no_such_type(const struct profile *profile, const char *name, struct ktally_error *err)
+{
+	size_t count;
+	const struct profile_type *types = profile_types(profile, &count);
+	char names[600] = "";
+
+	for (size_t i = 0, used = 0; i < count; i++, used = strlen(names))
+		snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
+			 profile_string(profile, types[i].name));
+	return error_set(err, -EINVAL, "there is no sample type '%s'; choose from: %s", name,
+			 names);
+}
+
+static size_t default_type(const struct profile *profile, bool prefer_counts)
+{
+	size_t count, type = profile_default_type(profile);
+	size_t counts = profile_count_type(profile, type);
+	const char *name = profile_string(profile, profile_types(profile, &count)[type].name);
+
+	/* One wait may be a million times as long as another. */
+	if (!prefer_counts || counts == SIZE_MAX || strstr(name, "off_cpu") ||
+	    strstr(name, "off-cpu") || strstr(name, "wall"))
+		return type;
+	return counts;
+}
+
+static int choose_own_type(struct side *own, const struct selection_options *options,
+			   struct ktally_error *err)
+{
+	size_t count;
+	const struct profile_type *types = profile_types(own->profile, &count);
+
+	if (!count)
+		return error_set(err, -EINVAL, "the profile has no sample types");
+	if (!options->type) {
+		own->type = default_type(own->profile, options->prefer_counts);
+		return 0;
+	}
+	for (own->type = 0; own->type < count; own->type++) {
+		if (!strcasecmp(profile_string(own->profile, types[own->type].name), options->type))
+			return 0;
+	}
+	return no_such_type(own->profile, options->type, err);
+}
+
+/* Unless a type was named, two profiles of different origin meet at their counts of samples. */
+static int choose_base_type(struct side *own, struct side *base, bool named,
+			    struct ktally_error *err)
+{
+	size_t count, counts = profile_count_type(own->profile, own->type);
+	const struct profile_type *types = profile_types(own->profile, &count);
+
+	base->type = profile_find_type(base->profile, own->profile, own->type);
+	if (base->type == SIZE_MAX && !named && counts != SIZE_MAX) {
+		base->type = profile_count_type(base->profile, profile_default_type(base->profile));
+		if (base->type != SIZE_MAX)
+			own->type = counts;
+	}
+	if (base->type != SIZE_MAX)
+		return 0;
+	return error_set(err, -EINVAL,
+			 "the base has no sample type %s/%s; compare profiles of one kind",
+			 profile_string(own->profile, types[own->type].name),
+			 profile_string(own->profile, types[own->type].unit));
+}
+
+static int pick_samples(struct selection *selection, struct side *side, struct copier *copier,
+			struct ktally_error *err)
+{
+	u32 count = profile_sample_count(side->profile);
+	s64 room = MAX_SUM;
+
+	if (vec_reserve(&selection->picks, count))
+		return error_no_memory(err);
+	side->summary = profile_summary(side->profile, side->type);
+	for (u32 id = 1; id <= count; id++) {
+		struct profile_sample sample = profile_sample(side->profile, id);
+		struct pick pick = { .sample = id, .stack = sample.stack, .side = side };
+		s64 value = sample.values[side->type];
+
+		if (value > room || value < -room)
+			return error_set(err, -EOVERFLOW,
+					 "the values add up past the limit of 2^62; "
+					 "the profile is probably damaged");
+		room -= value < 0 ? -value : value;
+		*(side == &selection->base ? &pick.cost.base : &pick.cost.value) = value;
+		if (copier)
+			pick.stack = copier_stack(copier, sample.stack);
+		cost_add(&selection->all, pick.cost);
+		selection->picks.items[selection->picks.count++] = pick;
+	}
+	return copier ? copier_status(copier, err) : 0;
+}
+
+static int join_side(struct selection *selection, struct side *side, struct ktally_error *err)
+{
+	struct copier *copier = copier_new(selection->joined, side->profile);
+	int status = copier ? pick_samples(selection, side, copier, err) : error_no_memory(err);
+
+	copier_free(copier);
+	return status;
+}
+
+static int pick_all(struct selection *selection, const struct selection_options *options,
+		    struct ktally_error *err)
+{
+	int status = choose_own_type(&selection->own, options, err);
+
+	if (status)
+		return status;
+	if (!selection->has_base)
+		return pick_samples(selection, &selection->own, NULL, err);
+	selection->frames = selection->joined = profile_new();
+	if (!selection->joined)
+		return error_no_memory(err);
+	status = choose_base_type(&selection->own, &selection->base, options->type != NULL, err);
+	status = status ?: join_side(selection, &selection->own, err);
+	return status ?: join_side(selection, &selection->base, err);
+}
+
+int selection_new(const struct profile *profile, const struct selection_options *options,
+		  struct selection **result, struct ktally_error *err)
+{
+	struct selection *selection = calloc(1, sizeof(*selection));
+	int status;
+
+	*result = NULL;
+	if (!selection)
+		return error_no_memory(err);
+	selection->frames = selection->own.profile = profile;
+	selection->base.profile = options->base;
+	selection->has_base = options->base != NULL;
+	selection->normalized = options->base && options->normalize;
+	status = pick_all(selection, options, err);
+	if (!status) {
+		selection->calls = calls_new(selection->frames);
+		status = selection->calls ? apply_filters(selection, options, err)
+					  : error_no_memory(err);
+	}
+	if (status)
+		selection_free(selection);
+	else
+		*result = selection;
+	return status;
+}
+
+void selection_free(struct selection *selection)
+{
+	if (!selection)
+		return;
+	vec_free(&selection->picks);
+	calls_free(selection->calls);
+	profile_free(selection->joined);
+	free(selection);
+}
+
+s64 selection_scale(const struct selection *selection, s64 base)
+{
+	long double scaled;
+
+	if (!selection->normalized || !selection->all.base)
+		return base;
+	scaled = (long double)base * selection->all.value / selection->all.base;
+	return llroundl(fmaxl(-MAX_SUM, fminl(scaled, MAX_SUM)));
+}
