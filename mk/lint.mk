@@ -3,7 +3,9 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
-tree_files = $(sort $(shell find $(wildcard $(1)) -name node_modules -prune -o -type f \( $(2) \) -print))
+# $(call tree_files,FOLDERS,TESTS_FOR_FIND)
+tree_files = $(sort $(foreach folder,$(wildcard $(1)), \
+	$(shell find $(folder) -name node_modules -prune -o -type f \( $(2) \) -print)))
 C_FILES := $(filter %.c %.h %.cc %.cpp,$(or $(FILES),$(call tree_files,user bpf vmlinux tests tools, \
 	-name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')))
 SHELL_FILES = $(sort $(call tree_files,.ci deploy tests tools,-name '*.bats' -o -name '*.bash' -o -name '*.sh') \
