@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "formats/perf/writer.h"
+#include "formats/perfprofd.h"
 #include "formats/pprof.h"
 
 static int write_gzipped_pprof(const struct profile *profile,
@@ -35,6 +36,20 @@ static void stop_perf(void *writer)
 	perf_writer_free(writer);
 }
 
+static struct stream_writer start_perfprofd(UNUSED const struct outputs_options *options,
+					    struct binary_store *store, FILE *out)
+{
+	struct perfprofd_writer *writer = perfprofd_writer_new(out, store);
+
+	return writer ? (struct stream_writer){ perfprofd_writer_sink(writer), writer }
+		      : (struct stream_writer){ 0 };
+}
+
+static void stop_perfprofd(void *writer)
+{
+	perfprofd_writer_free(writer);
+}
+
 static const struct output_format formats[] = {
 	{
 		.name = "pprof",
@@ -57,6 +72,12 @@ static const struct output_format formats[] = {
 		.timeline = true,
 		.start = start_perf,
 		.stop = stop_perf,
+	},
+	{
+		.name = "perfprofd",
+		.binary = true,
+		.start = start_perfprofd,
+		.stop = stop_perfprofd,
 	},
 };
 

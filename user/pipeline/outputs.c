@@ -297,11 +297,17 @@ struct event_sink outputs_sink(struct outputs *outputs)
 	return (struct event_sink){ outputs, outputs_begin, outputs_event, outputs_end };
 }
 
-void outputs_set_profiles(struct outputs *outputs, struct profile_list *list)
+u32 outputs_labels(const struct outputs *outputs)
+{
+	return outputs->labels;
+}
+
+void outputs_set_profiles(struct outputs *outputs, struct profile_list *list, bool labelled)
 {
 	builder_free(outputs->builder);
 	outputs->builder = NULL;
-	outputs->labels = 0;
+	if (!labelled)
+		outputs->labels = 0;
 	profile_list_free(&outputs->profiles);
 	outputs->profiles = *list;
 	*list = (struct profile_list){ 0 };

@@ -42,8 +42,13 @@ struct event_sink outputs_sink(struct outputs *outputs);
 
 /* The first output that is written from events, which a finished profile cannot give; or NULL. */
 const char *outputs_stream_path(const struct outputs *outputs);
-/* In place of a stream: takes the list's profiles. There must be one, unless they are split. */
-void outputs_set_profiles(struct outputs *outputs, struct profile_list *list);
+/* The labels asked for, and those that a format needs. */
+u32 outputs_labels(const struct outputs *outputs);
+/*
+ * In place of a stream: takes the list's profiles, which have their names. There must be one,
+ * unless they are split. `labelled` says that they were built with outputs_labels().
+ */
+void outputs_set_profiles(struct outputs *outputs, struct profile_list *list, bool labelled);
 
 /*
  * After the stream's end: names the frames, then writes and commits each output. If `live`, all
