@@ -1,0 +1,88 @@
+#include "pipeline/convert.h"
+
+#include <sys/stat.h>
+
+static int check_inputs_are_spared(const struct conversion *conversion, struct ktally_error *err)
+{
+	for (size_t i = 0; i < conversion->outputs.path_count; i++) {
+		const char *path = conversion->outputs.paths[i];
+		struct stat output, input;
+
+		if (lstat(path, &output) || !S_ISREG(output.st_mode))
+			continue;
+		for (size_t j = 0; j < conversion->input_count; j++) {
+			if (stat(conversion->inputs[j], &input) == 0 &&
+			    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+				return error_set(err, -EINVAL,
+						 "%s is an input too; name another output", path);
+		}
+	}
+	return 0;
+}
+
+static int feed_events(const struct conversion *conversion, struct binary_store *store,
+		       struct outputs *outputs, struct ktally_error *err)
+{
+	struct event_sink sink = outputs_sink(outputs);
+	int ret;
+
+	if (conversion->input_count == 1)
+		ret = load_events(conversion->inputs[0], &conversion->load, store, &sink, err);
+	else
+		ret = error_set(err, -ENOTSUP, "there are %zu inputs", conversion->input_count);
+	if (ret == -ENOTSUP)
+		error_prefix(err, "%s can be made only from one perf.data file",
+			     outputs_stream_path(outputs));
+	return ret;
+}
+
+static int feed_profiles(const struct conversion *conversion, struct binary_store *store,
+			 struct outputs *outputs, struct ktally_error *err)
+{
+	struct load_options options = conversion->load;
+	struct load_result result = { 0 };
+	int ret;
+
+	options.build.labels = outputs_labels(outputs);
+	ret = load_paths(conversion->inputs, conversion->input_count, &options, store, &result,
+			 err);
+	if (!ret)
+		outputs_set_profiles(outputs, &result.list, result.recordings > 0);
+	profile_list_free(&result.list);
+	return ret;
+}
+
+int convert_run(const struct conversion *conversion, enum convert_stage *stage,
+		struct ktally_error *err)
+{
+	struct outputs_options options = conversion->outputs;
+	struct binary_store *store = NULL;
+	struct outputs *outputs = NULL;
+	int ret;
+
+	options.build = conversion->load.build;
+	options.no_symbolize = conversion->load.no_symbolize;
+	*stage = CONVERT_CHECKING;
+	ret = outputs_check(&options, err);
+	if (!ret)
+		ret = check_inputs_are_spared(conversion, err);
+	if (ret)
+		return ret;
+	*stage = CONVERT_OPENING;
+	store = binary_store_new(&conversion->binaries);
+	ret = store ? outputs_open(&options, store, &outputs, err) : error_no_memory(err);
+	if (ret)
+		goto out;
+	*stage = CONVERT_READING;
+	ret = outputs_stream_path(outputs) ? feed_events(conversion, store, outputs, err)
+					   : feed_profiles(conversion, store, outputs, err);
+	if (ret)
+		goto out;
+	*stage = CONVERT_WRITING;
+	ret = outputs_finish(outputs, err);
+out:
+	outputs_free(outputs);
+	if (store)
+		binary_store_free(store);
+	return ret;
+}

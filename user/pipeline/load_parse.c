@@ -1,0 +1,100 @@
+/* The values of load options, as people type them. */
+#include <ctype.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "pipeline/load.h"
+
+#define MAX_SECONDS (INT64_MAX / NS_PER_SEC)
+
+static bool parse_calendar(const char *text, const char *format, time_t now, time_t *seconds)
+{
+	struct tm fields, zone = { 0 }, asked;
+	const char *rest;
+
+	localtime_r(&now, &fields);
+	fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
+	fields.tm_isdst = -1;
+	rest = strptime(text, format, &fields);
+	if (!rest)
+		return false;
+	if (*rest == '.')
+		rest += 1 + strspn(rest + 1, "0123456789");
+	asked = fields;
+	if (!*rest) {
+		*seconds = mktime(&fields);
+	} else {
+		rest = strptime(rest, " UTC", &zone) ?: strptime(rest, " %z", &zone);
+		if (!rest || *rest)
+			return false;
+		*seconds = timegm(&fields) - zone.tm_gmtoff;
+	}
+	/* Otherwise it was a day that the month lacks. */
+	return fields.tm_mday == asked.tm_mday;
+}
+
+static bool parse_time(char *text, s64 now_ns, s64 *ns)
+{
+	static const char *const formats[] = {
+		"%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M",
+		"%Y-%m-%d",	     "%Y%m%dT%H%M%S",  "%H:%M:%S",	    "%H:%M",
+	};
+	time_t seconds;
+	u64 number;
+
+	/* No one means thirty years ago by a bare number. */
+	if (text_parse_u64(text + (*text == '@'), *text == '@' ? 1 : 1000000000, MAX_SECONDS,
+			   &number)) {
+		*ns = (s64)(number * NS_PER_SEC);
+		return true;
+	}
+	if (text_parse_duration(text + (*text == '-'), &number)) {
+		*ns = number < (u64)now_ns ? now_ns - (s64)number : 1;
+		return true;
+	}
+	for (char *at = text; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+	if (strcmp(text, "NOW") == 0) {
+		*ns = now_ns;
+		return true;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (parse_calendar(text, formats[i], now_ns / (s64)NS_PER_SEC, &seconds)) {
+			*ns = seconds > 0 ? (s64)(MIN_OF((u64)seconds, MAX_SECONDS) * NS_PER_SEC)
+					  : 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+int load_parse_time(const char *text, s64 now_ns, s64 *ns, struct ktally_error *err)
+{
+	char copy[80];
+
+	if (snprintf(copy, sizeof(copy), "%s", text) < (int)sizeof(copy) &&
+	    parse_time(text_trim(copy), now_ns, ns))
+		return 0;
+	return error_set(err, -EINVAL,
+			 "'%s' is not a time; write 15m for that long ago, 06:07 for today, or a "
+			 "date as in '2031-04-05 06:07' or 2031-04-05T06:07:08Z",
+			 text);
+}
+
+int load_parse_build_id(const char *text, struct build_id *id, struct ktally_error *err)
+{
+	const char *hex = text + strspn(text, " \t");
+	size_t digits = strspn(hex, "0123456789abcdefABCDEF");
+
+	if (!digits || digits % 2 || digits / 2 > BUILD_ID_MAX ||
+	    hex[digits + strspn(hex + digits, " \t\r\n")])
+		return error_set(err, -EINVAL,
+				 "'%s' is not a build-id, which is an even number of hex digits, "
+				 "at most %d; 'readelf -n' shows it",
+				 text, 2 * BUILD_ID_MAX);
+	*id = (struct build_id){ .size = (u8)(digits / 2) };
+	for (size_t i = 0; i < id->size; i++)
+		sscanf(hex + 2 * i, "%2hhx", &id->bytes[i]);
+	return 0;
+}
