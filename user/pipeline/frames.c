@@ -5,8 +5,6 @@
 
 /* Where Google's converter puts lost samples. */
 #define LOST_ADDRESS 0x9000000000000000
-/* simpleperf's mark on a mapping whose symbols go by address. */
-#define PROT_JIT_SYMFILE 0x4000
 
 struct region {
 	u64 binary, position, size;
@@ -32,9 +30,8 @@ int frame_table_status(const struct frame_table *table, struct ktally_error *err
 /* An offset in the file; but generated code and the kernel go by their addresses. */
 static u64 position_of(const struct mapping *mapping, u64 address)
 {
-	return mapping->anonymous || mapping->prot & PROT_JIT_SYMFILE || address >> 63
-		       ? address
-		       : address - mapping->start + mapping->offset;
+	return mapping->anonymous || address >> 63 ? address
+						   : address - mapping->start + mapping->offset;
 }
 
 static u32 add_build_id(struct frame_table *table, const struct mapping *mapping)

@@ -3,9 +3,14 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/folded.h"
+#include "formats/html.h"
 #include "formats/perf/writer.h"
 #include "formats/perfprofd.h"
 #include "formats/pprof.h"
+#include "formats/report.h"
+
+#define PROCESS_LABELS (LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_COMM))
 
 static int write_gzipped_pprof(const struct profile *profile,
 			       UNUSED const struct outputs_options *options, FILE *out,
@@ -19,6 +24,24 @@ static int write_plain_pprof(const struct profile *profile,
 			     struct ktally_error *err)
 {
 	return pprof_write(profile, out, false, err);
+}
+
+static int write_folded(const struct profile *profile, UNUSED const struct outputs_options *options,
+			FILE *out, struct ktally_error *err)
+{
+	return folded_write(profile, out, err);
+}
+
+static int write_html(const struct profile *profile, const struct outputs_options *options,
+		      FILE *out, struct ktally_error *err)
+{
+	return html_write(profile, &(struct html_options){ .title = options->title }, out, err);
+}
+
+static int write_report(const struct profile *profile, UNUSED const struct outputs_options *options,
+			FILE *out, struct ktally_error *err)
+{
+	return report_write(profile, NULL, out, err);
 }
 
 static struct stream_writer start_perf(const struct outputs_options *options,
@@ -63,6 +86,23 @@ static const struct output_format formats[] = {
 		.suffixes = { ".pb" },
 		.binary = true,
 		.write = write_plain_pprof,
+	},
+	{
+		.name = "folded",
+		.suffixes = { ".folded" },
+		.write = write_folded,
+	},
+	{
+		.name = "html",
+		.suffixes = { ".html", ".htm" },
+		.labels = PROCESS_LABELS,
+		.write = write_html,
+	},
+	{
+		.name = "text",
+		.suffixes = { ".txt" },
+		.labels = PROCESS_LABELS,
+		.write = write_report,
 	},
 	{
 		.name = "perf",

@@ -28,9 +28,8 @@ static bool find_region(void *context, u64 address, struct unwind_region *region
 
 	if (!mapping || (mapping->prot && !(mapping->prot & PROT_EXEC)))
 		return false;
-	*region = (struct unwind_region){ mapping->start, mapping->end, mapping->offset, NULL };
-	if (!mapping->anonymous)
-		region->table = unwind_cache_get(filter->tables, mapping->binary);
+	*region = (struct unwind_region){ mapping->start, mapping->end, mapping->offset,
+					  unwind_cache_get(filter->tables, mapping->binary) };
 	return true;
 }
 

@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "profile/profile.h"
+#include "symbols/jit.h"
+
+/* simpleperf's mark on a mapping whose symbols go by address. */
+#define PROT_JIT_SYMFILE 0x4000
 
 /* The file behind mappings, stored once however many processes map it. */
 struct origin {
@@ -115,6 +119,13 @@ static void node_stamp(struct space_pool *pool, struct space_node *node)
 	node->priority = (u32)((hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32);
 }
 
+static bool may_hold_generated_code(const struct mmap_event *mmap)
+{
+	return path_is_anonymous(mmap->path) || path_is_shared_memory(mmap->path) ||
+	       strncmp(mmap->path, "/tmp/perf-", strlen("/tmp/perf-")) == 0 ||
+	       mmap->prot & PROT_JIT_SYMFILE;
+}
+
 static struct space_node *node_new(struct space_pool *pool, const struct mmap_event *mmap,
 				   bool generated)
 {
@@ -136,7 +147,7 @@ static struct space_node *node_new(struct space_pool *pool, const struct mmap_ev
 		.build_id = &origin->build_id,
 		.prot = mmap->prot,
 		.flags = mmap->flags,
-		.anonymous = path_is_anonymous(origin->path),
+		.anonymous = may_hold_generated_code(mmap),
 	};
 	node_stamp(pool, node);
 	return node;

@@ -16,7 +16,7 @@ struct mapping {
 	u64 serial;			 /* no two mappings that differ ever have the same */
 	const struct build_id *build_id; /* as its event gave it */
 	u32 prot, flags;
-	bool anonymous; /* holds generated code rather than a file's */
+	bool anonymous; /* may hold generated code, whose names go by address and not by offset */
 };
 
 /*
