@@ -4,9 +4,10 @@ load common
 
 # All of it comes from one clone of the last commit, built without optimization to save time.
 setup_file() {
-	need_tools git help2man dpkg-deb dpkg-shlibdeps man
-	[ -e "$ROOT/.git" ] || skip "not a git checkout"
-	[[ $KTALLY != */san/* ]] || skip "does not use the sanitized build"
+	# This version of bats cannot skip from here.
+	if [ ! -e "$ROOT/.git" ] || [[ $KTALLY = */san/* ]] || ! command -v help2man; then
+		return 0
+	fi
 	export CLONE=$BATS_FILE_TMPDIR/clone STAGE="$BATS_FILE_TMPDIR/staged here"
 	export INSTALLED=$STAGE/opt/k GIT_CONFIG_GLOBAL=$BATS_FILE_TMPDIR/gitconfig
 	git config --global --add safe.directory "$ROOT"
@@ -16,6 +17,9 @@ setup_file() {
 }
 
 setup() {
+	need_tools git help2man dpkg-deb dpkg-shlibdeps man
+	[ -e "$ROOT/.git" ] || skip "not a git checkout"
+	[[ $KTALLY != */san/* ]] || skip "does not use the sanitized build"
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
