@@ -5,7 +5,9 @@
 #include "base/intern.h"
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_lines.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/gopclntab.h"
 
 #define MAX_LOADS 64
 #define SMALLEST_PAGE 4096
@@ -39,6 +41,9 @@ struct elf_names {
 
 	struct symtab tables[TABLE_COUNT];
 	bool table_is_read[TABLE_COUNT];
+	struct gopclntab *go;
+	struct dwarf_lines *dwarf;
+	bool go_is_read, lacks_dwarf;
 
 	struct map answers; /* from an address to (its first line << 8 | their count) */
 	VEC(struct cached_line) lines;
@@ -60,6 +65,8 @@ void elf_names_close_dwarf(struct elf_names *names)
 {
 	if (!names)
 		return;
+	dwarf_lines_free(names->dwarf);
+	names->dwarf = NULL;
 }
 
 void elf_names_free(struct elf_names *names)
@@ -67,6 +74,7 @@ void elf_names_free(struct elf_names *names)
 	if (!names)
 		return;
 	elf_names_close_dwarf(names);
+	gopclntab_free(names->go);
 	for (int i = 0; i < TABLE_COUNT; i++)
 		symtab_free(&names->tables[i]);
 	store_close(names->native->binary.store, &names->embedded_fd);
@@ -89,6 +97,7 @@ size_t elf_names_memory(const struct elf_names *names)
 		names->strings.slot_count * sizeof(u32);
 	for (int i = 0; i < TABLE_COUNT; i++)
 		total += symtab_memory(&names->tables[i]);
+	total += dwarf_lines_memory(names->dwarf) + (names->go ? GOPCLNTAB_MEMORY : 0);
 	if (names->embedded_fd >= 0)
 		total += names->tables[TABLE_EMBEDDED].file_offset +
 			 names->tables[TABLE_EMBEDDED].file_size;
@@ -328,16 +337,85 @@ static bool recall(const struct elf_names *names, u64 address, struct source_lin
 	return entry;
 }
 
-static int resolve(struct elf_names *names, u64 address, struct source_lines *lines)
+static int find_in_go(struct elf_names *names, u64 address, struct arena *arena,
+		      struct source_lines *lines)
 {
-	char symbol[MAX_NAME_SIZE];
-	int status = find_symbol(names, address, symbol);
+	if (!names->go_is_read) {
+		Elf *elf = elf_file_begin(names->fd);
+		int status = elf ? gopclntab_open(elf, names->fd, &names->go) : 0;
 
+		elf_end(elf);
+		names->go_is_read = true;
+		if (status != -ENOENT && tolerate(names, status))
+			return -ENOMEM;
+	}
+	if (!names->go)
+		return 0;
+	return gopclntab_lines(names->go, address, names->native->binary.store->options.no_lines,
+			       arena, lines);
+}
+
+static int open_dwarf(struct elf_names *names)
+{
+	struct native *native = names->native;
+	int status = dwarf_lines_open(&native->binary, names->fd, live_root(native), &names->dwarf);
+
+	if (status != -ENOENT || native_debug_file(native) < 0)
+		return status;
+	return dwarf_lines_open(&native->binary, native->debug_fd, live_root(native),
+				&names->dwarf);
+}
+
+static int find_in_dwarf(struct elf_names *names, u64 address, struct arena *arena,
+			 struct source_lines *lines)
+{
+	int status;
+
+	if (names->lacks_dwarf || names->native->binary.store->options.no_lines)
+		return 0;
+	status = names->dwarf ? 0 : open_dwarf(names);
+	if (!status)
+		status = dwarf_lines_find(names->dwarf, address, arena, lines);
+	if (!status || status == -ENOMEM)
+		return status;
+	if (status != -ENOENT)
+		binary_warn_of(&names->native->binary, "lines or inlined calls", status, NULL);
+	elf_names_close_dwarf(names);
+	names->lacks_dwarf = true;
+	lines->count = 0;
+	return 0;
+}
+
+/* The symbol names the outermost function, so that it has one name with or without DWARF. */
+static int find_in_tables(struct elf_names *names, u64 address, struct arena *arena,
+			  struct source_lines *lines)
+{
+	int status = find_symbol(names, address, lines->buffer);
+
+	if (!status)
+		status = find_in_dwarf(names, address, arena, lines);
 	if (status)
 		return status;
-	if (*symbol)
-		source_lines_set(lines, symbol);
-	return remember(names, address, lines);
+	if (*lines->buffer && !lines->count)
+		source_lines_set(lines, lines->buffer);
+	else if (*lines->buffer)
+		lines->items[lines->count - 1].system_name = lines->buffer;
+	else if (lines->count && !lines->items[lines->count - 1].system_name)
+		lines->count = 0;
+	return 0;
+}
+
+static int resolve(struct elf_names *names, u64 address, struct source_lines *lines)
+{
+	struct arena arena = { 0 };
+	int status = find_in_go(names, address, &arena, lines);
+
+	if (!status && !lines->count)
+		status = find_in_tables(names, address, &arena, lines);
+	if (!status)
+		status = remember(names, address, lines);
+	arena_free(&arena);
+	return status;
 }
 
 static bool files_are_intact(struct elf_names *names)

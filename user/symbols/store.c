@@ -6,7 +6,6 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/vec.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
@@ -407,15 +406,16 @@ Elf *binary_read_debug_elf(struct binary_store *store, u64 id)
 	return read_elf(store, id, true);
 }
 
-void binary_warn(struct binary *binary, int problem, const char *cure)
+void binary_warn_of(struct binary *binary, const char *what, int problem, const char *cure)
 {
-	char *path;
-
 	if (binary->warned)
 		return;
 	binary->warned = true;
-	path = text_to_printable(binary->path);
-	log_warn(binary->store->options.log, "no names for %s: %s%s%s", path ? path : "a binary",
+	log_warn(binary->store->options.log, "no %s for %s: %s%s%s", what, binary->path,
 		 file_problem(problem), cure ? "; " : "", cure ? cure : "");
-	free(path);
+}
+
+void binary_warn(struct binary *binary, int problem, const char *cure)
+{
+	binary_warn_of(binary, "names", problem, cure);
 }

@@ -5,24 +5,7 @@
 #include "profile/profile.h"
 #include "symbols/binary.h"
 #include "symbols/roots.h"
-#include "symbols/symtab.h"
-
-#define MAX_INLINE_DEPTH 64
-
-/* One function at an address. */
-struct source_line {
-	const char *system_name;
-	const char *name; /* demangled; NULL if that is still to be done */
-	const char *file; /* may be NULL */
-	u32 line, start_line;
-};
-
-/* What lies at an address, innermost first. It is valid until the next call to its binary. */
-struct source_lines {
-	struct source_line items[MAX_INLINE_DEPTH];
-	size_t count;
-	char buffer[MAX_NAME_SIZE]; /* for a name that has no other place */
-};
+#include "symbols/source_line.h"
 
 /* What a binary is asked to give up. All of it can be had again. */
 enum shed {
@@ -39,6 +22,7 @@ struct binary_kind {
 	/* These surround each run of calls to `find`. `end` tells whether its answers stand. */
 	int (*begin)(struct binary *binary);
 	bool (*end)(struct binary *binary);
+	/* Fills empty `lines`, with strings that last until the next call. */
 	int (*find)(struct binary *binary, const struct profile_mapping *mapping, u64 address,
 		    struct source_lines *lines);
 	/* A borrowed descriptor of the ELF file, or of its debug file; negative if there is none.
@@ -123,16 +107,12 @@ size_t binary_memory(const struct binary *binary);
 
 /* Says, once for each binary, why it has no names. `cure` may be NULL. */
 void binary_warn(struct binary *binary, int problem, const char *cure);
+/* The same for a binary that may lack no more than `what`. */
+void binary_warn_of(struct binary *binary, const char *what, int problem, const char *cure);
 
 static inline void binary_touch(struct binary *binary)
 {
 	binary->last_use = ++binary->store->clock;
-}
-
-static inline void source_lines_set(struct source_lines *lines, const char *name)
-{
-	lines->items[0] = (struct source_line){ .system_name = name };
-	lines->count = 1;
 }
 
 u64 hash_bytes(u64 hash, const void *data, size_t size);

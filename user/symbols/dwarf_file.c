@@ -1,0 +1,142 @@
+#include "symbols/dwarf_file.h"
+
+#include <endian.h>
+#include <limits.h>
+#include <string.h>
+#include <zstd.h>
+
+#include "symbols/elf_file.h"
+#include "symbols/file.h"
+
+#define COMPRESSED_WITH_ZSTD 2
+
+static bool is_needed(const char *name)
+{
+	static const char *const needed[] = { "info",	     "abbrev", "line",	 "line_str", "str",
+					      "str_offsets", "addr",   "ranges", "rnglists" };
+
+	if (strncmp(name, ".debug_", strlen(".debug_")) != 0 &&
+	    strncmp(name, ".zdebug_", strlen(".zdebug_")) != 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
+		if (!strcmp(strchr(name, '_') + 1, needed[i]))
+			return true;
+	return false;
+}
+
+static int reserve(struct dwarf_file *file, int fd, u64 size)
+{
+	if (__builtin_add_overflow(file->memory, size, &file->memory) ||
+	    !file_justifies(fd, file->memory))
+		return FILE_TOO_LARGE;
+	return 0;
+}
+
+/* The libelf of Debian 12 knows only zlib. */
+static int inflate_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+{
+	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	Elf_Data *data = elf_getdata(section, NULL);
+	void *buffer = malloc(size + 1);
+
+	if (!buffer || vec_push(&file->buffers, buffer)) {
+		free(buffer);
+		return -ENOMEM;
+	}
+	if (!data || ZSTD_decompress(buffer, size, (char *)data->d_buf + skipped,
+				     data->d_size - skipped) != size)
+		return FILE_DAMAGED;
+	data->d_buf = buffer;
+	data->d_size = size;
+	data->d_type = ELF_T_BYTE;
+	header->sh_flags &= ~(u64)SHF_COMPRESSED;
+	return gelf_update_shdr(section, header) ? 0 : FILE_DAMAGED;
+}
+
+static int load_section(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_Shdr *header,
+			const char *name)
+{
+	int status = reserve(file, fd, header->sh_size);
+	GElf_Chdr compression;
+	u64 size;
+
+	if (!status && (header->sh_flags & SHF_COMPRESSED)) {
+		if (name[1] == 'z' || !gelf_getchdr(section, &compression))
+			return FILE_DAMAGED;
+		status = reserve(file, fd, compression.ch_size);
+		if (status || elf_compress(section, 0, 0) > 0)
+			return status;
+		return compression.ch_type == COMPRESSED_WITH_ZSTD
+			       ? inflate_zstd(file, section, header, compression.ch_size)
+			       : FILE_DAMAGED;
+	}
+	/* The older form, which libdw inflates: "ZLIB", then the size. */
+	if (!status && name[1] == 'z')
+		status = file_read(fd, &size, sizeof(size), header->sh_offset + strlen("ZLIB"))
+				 ? reserve(file, fd, be64toh(size))
+				 : FILE_DAMAGED;
+	return status;
+}
+
+/* A path, then a build-id. */
+static void read_shared_link(struct dwarf_file *file)
+{
+	Elf_Data *data = elf_file_section_data(file->elf, ".gnu_debugaltlink", PATH_MAX);
+	const char *end = data ? memchr(data->d_buf, '\0', data->d_size) : NULL;
+	size_t size = end ? data->d_size - (size_t)(end + 1 - (char *)data->d_buf) : 0;
+
+	if (!size || size > BUILD_ID_MAX)
+		return;
+	file->shared_path = data->d_buf;
+	file->shared_id.size = (u8)size;
+	memcpy(file->shared_id.bytes, end + 1, size);
+}
+
+/* libdw reads every section that it knows, and follows links: so it is shown only a few. */
+static int prepare_sections(struct dwarf_file *file, int fd)
+{
+	int status = 0, loaded = 0;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; !status && (section = elf_nextscn(file->elf, section));) {
+		const char *name;
+
+		if (!gelf_getshdr(section, &header))
+			return FILE_DAMAGED;
+		name = elf_file_section_name(file->elf, &header);
+		if (header.sh_type != SHT_NOBITS && is_needed(name)) {
+			status = load_section(file, fd, section, &header, name);
+			loaded++;
+		} else if (strstr(name, "debug")) {
+			header.sh_type = SHT_NOBITS;
+			status = gelf_update_shdr(section, &header) ? 0 : FILE_DAMAGED;
+		}
+	}
+	return status || loaded ? status : -ENOENT;
+}
+
+int dwarf_file_open(struct dwarf_file *file, int fd)
+{
+	int status;
+
+	*file = (struct dwarf_file){ .elf = elf_file_begin(fd) };
+	if (!file->elf)
+		return -ENOENT;
+	read_shared_link(file);
+	status = prepare_sections(file, fd);
+	if (status)
+		return status;
+	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	return file->dwarf ? 0 : FILE_DAMAGED;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	elf_end(file->elf);
+	vec_for_each(buffer, &file->buffers)
+		free(*buffer);
+	vec_free(&file->buffers);
+	*file = (struct dwarf_file){ 0 };
+}

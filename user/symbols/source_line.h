@@ -1,0 +1,34 @@
+#pragma once
+
+#include "symbols/symtab.h"
+
+#define MAX_INLINE_DEPTH 64
+
+/* One function at an address. */
+struct source_line {
+	const char *system_name;
+	const char *name; /* demangled; NULL if that is still to be done */
+	const char *file; /* may be NULL */
+	u32 line, start_line;
+};
+
+/* What lies at an address, innermost first. */
+struct source_lines {
+	struct source_line items[MAX_INLINE_DEPTH];
+	size_t count;
+	char buffer[MAX_NAME_SIZE]; /* for a name that has no other place */
+};
+
+static inline void source_lines_set(struct source_lines *lines, const char *name)
+{
+	lines->items[0] = (struct source_line){ .system_name = name };
+	lines->count = 1;
+}
+
+/* Adds a caller. At the limit it replaces the last one, so that the real function is always there.
+ */
+static inline void source_lines_add(struct source_lines *lines, struct source_line line)
+{
+	lines->count += lines->count < MAX_INLINE_DEPTH;
+	lines->items[lines->count - 1] = line;
+}
