@@ -121,3 +121,6 @@ const struct build_id *binary_build_id(struct binary_store *store, u64 id);
  */
 Elf *binary_read_elf(struct binary_store *store, u64 id);
 Elf *binary_read_debug_elf(struct binary_store *store, u64 id);
+
+/* Lends the descriptor that binary_read_elf() reads, until the next call. Negative if none. */
+int binary_descriptor(struct binary_store *store, u64 id);

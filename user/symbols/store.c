@@ -385,25 +385,30 @@ const struct build_id *binary_build_id(struct binary_store *store, u64 id)
 	return binary ? &binary->build_id : NULL;
 }
 
-static Elf *read_elf(struct binary_store *store, u64 id, bool debug)
+static int descriptor_of(struct binary_store *store, u64 id, bool debug)
 {
 	struct binary *binary = store_get(store, id);
 
 	if (!binary || !binary->kind->file)
-		return NULL;
+		return -ENOENT;
 	binary_touch(binary);
 	store_make_room(store, true);
-	return elf_file_begin(binary->kind->file(binary, debug));
+	return binary->kind->file(binary, debug);
+}
+
+int binary_descriptor(struct binary_store *store, u64 id)
+{
+	return descriptor_of(store, id, false);
 }
 
 Elf *binary_read_elf(struct binary_store *store, u64 id)
 {
-	return read_elf(store, id, false);
+	return elf_file_begin(descriptor_of(store, id, false));
 }
 
 Elf *binary_read_debug_elf(struct binary_store *store, u64 id)
 {
-	return read_elf(store, id, true);
+	return elf_file_begin(descriptor_of(store, id, true));
 }
 
 void binary_warn_of(struct binary *binary, const char *what, int problem, const char *cure)
