@@ -23,7 +23,8 @@ struct input {
 	z_stream zlib;
 	bool between_members;
 
-	bool seekable, ended, cut;
+	bool seekable, ended, cut, paused;
+	s64 modified_ns;
 	u64 origin, size; /* of a seekable input within its file */
 
 	/* window[next..filled) are the bytes at `offset`. It is the buffer, or borrowed memory. */
@@ -85,6 +86,9 @@ static int input_examine(struct input *input, struct ktally_error *err)
 	origin = S_ISREG(status.st_mode) ? lseek(input->fd, 0, SEEK_CUR) : -1;
 	if (origin >= 0 && origin < status.st_size) {
 		input->seekable = true;
+		if (status.st_mtime > 0 && status.st_mtime < INT64_MAX / (s64)NS_PER_SEC)
+			input->modified_ns =
+				status.st_mtime * (s64)NS_PER_SEC + status.st_mtim.tv_nsec;
 		input->origin = (u64)origin;
 		input->size = (u64)(status.st_size - origin);
 	}
@@ -140,7 +144,8 @@ static ssize_t fill_from_file(struct input *input, u8 *to, size_t room, struct k
 	} while (got < 0 && errno == EINTR);
 	if (got < 0)
 		return error_errno(err, "cannot read %s", input->name);
-	if (input->report)
+	/* Draining a pipe takes time whatever it is for. */
+	if (input->report && !(input->paused && input->seekable))
 		input->report(input->report_context, at + (u64)got, input->size);
 	return got;
 }
@@ -344,6 +349,8 @@ int input_make_seekable(struct input *input, struct ktally_error *err)
 		copy->size = input->offset;
 		copy->offset = start;
 		copy->cut = input->cut;
+		copy->paused = input->paused;
+		copy->modified_ns = source->modified_ns;
 		input_on_progress(copy, source->report, source->report_context);
 		if (input->packed)
 			inflateEnd(&input->zlib);
@@ -387,4 +394,14 @@ void input_on_progress(struct input *input, void (*report)(void *context, u64 do
 
 	source->report = report;
 	source->report_context = context;
+}
+
+void input_pause_progress(struct input *input, bool paused)
+{
+	input->paused = paused;
+}
+
+s64 input_modified_ns(const struct input *input)
+{
+	return (input->packed ?: input)->modified_ns;
 }

@@ -37,9 +37,13 @@ u64 input_offset(const struct input *input);
 bool input_seekable(const struct input *input);
 /* The size of a seekable input. */
 u64 input_size(const struct input *input);
+/* When the underlying file was last written, in wall-clock time; 0 for a pipe or memory. */
+s64 input_modified_ns(const struct input *input);
 /* Whether the gzip stream ended early. Such an input simply ends where it was cut. */
 bool input_was_cut(const struct input *input);
 
 /* Calls `report` as the underlying file is read. `total` is 0 for a pipe. */
 void input_on_progress(struct input *input, void (*report)(void *context, u64 done, u64 total),
 		       void *context);
+/* Silences those calls while a reader looks ahead in a seekable input. */
+void input_pause_progress(struct input *input, bool paused);

@@ -1,0 +1,32 @@
+/*
+ * Puts records in time order; those of equal time stay as they came. A recording is a series of
+ * sorted runs, one from each CPU's buffer in turn, so this merges runs rather than sorting records.
+ */
+#pragma once
+
+#include "formats/perf/scanner.h"
+
+struct timed_record {
+	struct record record;
+	u64 time;
+	u32 attr; /* an index */
+};
+
+/* Starts as all zeroes. */
+struct order {
+	VEC(struct order_run) heap;
+	struct order_block *block; /* being filled */
+	size_t run_start; /* where the run that is not in the heap yet begins, in that block */
+	u64 last_time;	  /* of that run */
+	u64 runs;	  /* made so far */
+	struct order_block *spent; /* holds the record last taken, and no other */
+	size_t size;		   /* bytes held */
+};
+
+void order_free(struct order *order);
+
+/* Copies the record. Returns 0 or -ENOMEM. */
+int order_add(struct order *order, const struct timed_record *record);
+
+/* Takes the oldest record if its time is at most `limit`. It is valid until the next call. */
+const struct timed_record *order_take(struct order *order, u64 limit);

@@ -1,0 +1,16 @@
+/* Header features. The parsers mark the cursor if the contents do not fit. */
+#pragma once
+
+#include "formats/perf/cursor.h"
+#include "formats/perf/recording.h"
+
+bool feature_is_used(u64 feature);
+int feature_parse(struct recording *recording, u64 feature, struct cursor *contents,
+		  struct ktally_error *err);
+
+/* The body of one BUILD_ID record. */
+int feature_parse_build_id(struct recording *recording, u32 misc, struct cursor *body,
+			   struct ktally_error *err);
+/* A list of old perf's names, each for the attrs of one config. */
+int feature_parse_event_types(struct recording *recording, struct cursor *types,
+			      struct ktally_error *err);
