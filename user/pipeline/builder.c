@@ -227,7 +227,8 @@ static int note_main(struct walk *walk, struct part *part, const struct event *e
 	return 0;
 }
 
-static int add_sample(struct walk *walk, struct part *part, const struct event *event, u32 labels)
+static int add_sample(struct walk *walk, struct part *part, const struct event *event, u32 labels,
+		      struct ktally_error *err)
 {
 	const struct sample_event *sample = &event->sample;
 	struct builder *builder = walk->builder;
@@ -236,7 +237,7 @@ static int add_sample(struct walk *walk, struct part *part, const struct event *
 
 	builder->stack.count = 0;
 	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
-		return -ENOMEM;
+		return error_no_memory(err);
 	push_sample(walk, sample);
 	stack = profile_add_stack(entry->profile, builder->stack.items, builder->stack.count);
 	columns_add_sample(&builder->columns, sample, entry->profile, stack, labels);
@@ -244,7 +245,10 @@ static int add_sample(struct walk *walk, struct part *part, const struct event *
 	if (event->time && (!entry->first_time || event->time < entry->first_time))
 		entry->first_time = event->time;
 	entry->last_time = MAX_OF(entry->last_time, event->time);
-	return 0;
+	if (!builder->options.on_sample || !stack)
+		return 0;
+	return builder->options.on_sample(builder->options.context, event, entry->profile, stack,
+					  err);
 }
 
 static void add_lost(struct builder *builder, struct part *part, const struct event *event,
@@ -288,9 +292,9 @@ static int builder_add(struct builder *builder, const struct event *event, u32 s
 	labels = labels_of_event(options, builder->tracker, event, part->entry.profile);
 	if (event->type == EVENT_LOST)
 		add_lost(builder, part, event, labels);
-	else if (add_sample(&walk, part, event, labels))
-		return error_no_memory(err);
-	return frame_table_status(&part->table, err);
+	else
+		ret = add_sample(&walk, part, event, labels, err);
+	return ret ? ret : frame_table_status(&part->table, err);
 }
 
 static int builder_begin(void *context, const struct stream_info *info, struct ktally_error *err)

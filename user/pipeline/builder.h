@@ -21,6 +21,9 @@ struct builder_options {
 		      u64 *key);
 	/* If set, gives the value of the thread_type label, or NULL. */
 	const char *(*thread_type)(void *context, u32 tid);
+	/* If set, is told each sample's stack, in the profile that is being built. */
+	int (*on_sample)(void *context, const struct event *event, struct profile *profile,
+			 u32 stack, struct ktally_error *err);
 	void *context;
 	const struct ktally_log *log;
 };

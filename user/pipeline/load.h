@@ -54,3 +54,5 @@ int load_events(const char *path, const struct load_options *options, struct bin
  */
 int load_parse_time(const char *text, s64 now_ns, s64 *ns, struct ktally_error *err);
 int load_parse_build_id(const char *text, struct build_id *id, struct ktally_error *err);
+/* Sets the kind from heap, java-heap or perf. */
+int load_parse_mode(const char *text, struct load_options *load, struct ktally_error *err);

@@ -1,6 +1,7 @@
 /* The values of load options, as people type them. */
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 #include "base/text.h"
@@ -96,5 +97,19 @@ int load_parse_build_id(const char *text, struct build_id *id, struct ktally_err
 	*id = (struct build_id){ .size = (u8)(digits / 2) };
 	for (size_t i = 0; i < id->size; i++)
 		sscanf(hex + 2 * i, "%2hhx", &id->bytes[i]);
+	return 0;
+}
+
+int load_parse_mode(const char *text, struct load_options *load, struct ktally_error *err)
+{
+	load->has_kind = true;
+	if (strcasecmp(text, "heap") == 0)
+		load->kind = PROFILE_HEAP;
+	else if (strcasecmp(text, "java-heap") == 0)
+		load->kind = PROFILE_JAVA_HEAP;
+	else if (strcasecmp(text, "perf") == 0)
+		load->kind = PROFILE_SAMPLES;
+	else
+		return error_set(err, -EINVAL, "--mode is heap, java-heap or perf, not '%s'", text);
 	return 0;
 }

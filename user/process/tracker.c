@@ -166,6 +166,7 @@ static void tracker_reap(struct tracker *tracker, u64 time)
 	struct thread *thread;
 
 	while ((thread = TAILQ_FIRST(&tracker->exited))) {
+		// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a thread leaves the queue when freed
 		struct process *process = thread->process;
 
 		if (tracker->exited_count <= LINGER_THREADS &&
