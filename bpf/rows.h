@@ -17,6 +17,7 @@ enum unwind_register {
 	DWARF_BP,
 	DWARF_SP,
 	DWARF_R8, /* up to r15 */
+	DWARF_R14 = 14,
 	DWARF_REGISTERS = 16,
 };
 
@@ -41,6 +42,8 @@ enum rule_kind {
 	RULE_CLONE,	    /* the same, but a root in the new thread, where rax is 0 */
 	RULE_DEREF,	    /* the CFA is the word at that address, plus cfa_addend */
 	RULE_SIGNAL,	    /* the kernel's saved context is at that address */
+	RULE_GO_SWITCH,	    /* Go's system stack ends here: go on where the goroutine left off */
+	RULE_GO_CALLS_C,    /* the same, but that address holds where that was */
 };
 
 enum rule_flag {

@@ -191,14 +191,15 @@ static struct tally compare_binary(const char *path)
 	struct image image;
 
 	assert_non_null(cfi);
-	assert_int_equal(unwind_table_compile(elf, NULL, &table), 0);
-	assert_true(image_init(&image, elf));
+	assert_int_equal(unwind_table_compile(&(struct unwind_source){ .fd = fd }, &table), 0);
+	assert_true(image_open(&image, fd));
 	for (u32 i = 0; i < image.segment_count; i++)
 		if (image.segments[i].executable)
 			compare_segment(&table, cfi, &image.segments[i], &tally);
 	print_message("%s: %u agreed, %u further roots, %u declined\n", path, tally.agreed,
 		      tally.roots, tally.declined);
 	unwind_table_free(&table);
+	image_close(&image);
 	dwarf_cfi_end(cfi);
 	elf_end(elf);
 	close(fd);

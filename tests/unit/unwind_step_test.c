@@ -199,6 +199,46 @@ static void clone_is_a_root_only_in_the_child(UNUSED void **state)
 	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1));
 }
 
+/* The system stack is at slot 1000, a g at 100, its m at 200, and that m's goroutine at 300. */
+static void go_leaves_the_system_stack_for_the_goroutine(UNUSED void **state)
+{
+	struct scene scene = {
+		.rules = { ENTRY_RULE, from(DWARF_SP, 8), ROOT_RULE, ROOT_RULE },
+		.stack = { [10] = IN(2),
+			   [106] = SLOT(200),
+			   [224] = SLOT(300),
+			   [307] = SLOT(10),
+			   IN(3),
+			   [1000] = IN(1) },
+		.state.regs = { [DWARF_SP] = SLOT(1000), [DWARF_R14] = SLOT(100) },
+	};
+
+	scene.rules[1].kind = RULE_GO_SWITCH;
+	scene.rules[1].cfa_addend = 8 * 24;
+	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1), IN(2));
+	scene.rules[1].cfa_offset = 0;
+	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1), IN(3));
+	scene.stack[224] = 0;
+	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1));
+	scene.rules[1].cfa_offset = 8;
+	assert_walk(&scene, STACK_BAD_FRAME, IN(0), IN(1));
+}
+
+static void go_calls_c_from_either_stack(UNUSED void **state)
+{
+	struct scene scene = {
+		.rules = { from(DWARF_SP, 0), ROOT_RULE, ROOT_RULE },
+		.stack = { 16, SLOT(100), [48] = IN(1), [60] = IN(2), [101] = SLOT(50) },
+	};
+
+	scene.rules[0].kind = RULE_GO_CALLS_C;
+	scene.rules[0].cfa_addend = 8;
+	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1));
+	scene.stack[0] = SLOT(60);
+	scene.stack[1] = 0;
+	assert_walk(&scene, STACK_WHOLE, IN(0), IN(2));
+}
+
 static void perf_registers_are_packed_by_mask(UNUSED void **state)
 {
 	const u64 mask = 1 << PERF_REG_X86_CX | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP |
@@ -228,6 +268,8 @@ int main(void)
 		cmocka_unit_test(an_index_register_counts_words),
 		cmocka_unit_test(vfork_keeps_its_return_address_in_a_register),
 		cmocka_unit_test(clone_is_a_root_only_in_the_child),
+		cmocka_unit_test(go_leaves_the_system_stack_for_the_goroutine),
+		cmocka_unit_test(go_calls_c_from_either_stack),
 		cmocka_unit_test(perf_registers_are_packed_by_mask),
 	};
 

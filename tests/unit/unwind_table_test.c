@@ -10,8 +10,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "symbols/elf_file.h"
+#include "symbols/file.h"
 #include "unwind/builder.h"
-#include "unwind/image.h"
 #include "unwind/x86.h"
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
@@ -21,6 +22,7 @@ struct copy {
 	u8 *bytes;
 	size_t size;
 	GElf_Shdr eh_frame, text;
+	bool wanted_debug_file;
 };
 
 static struct copy copy_open(const char *path)
@@ -31,20 +33,27 @@ static struct copy copy_open(const char *path)
 
 	copy.bytes = mmap(NULL, copy.size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
 	assert_ptr_not_equal(copy.bytes, MAP_FAILED);
-	assert_non_null(image_find_section(elf, ".eh_frame", &copy.eh_frame));
-	assert_non_null(image_find_section(elf, ".text", &copy.text));
+	assert_non_null(elf_file_section(elf, ".eh_frame", &copy.eh_frame));
+	assert_non_null(elf_file_section(elf, ".text", &copy.text));
 	elf_end(elf);
 	close(fd);
 	return copy;
 }
 
-static struct unwind_table copy_compile(const struct copy *copy)
+static Elf *note_request(void *context)
 {
-	Elf *elf = elf_memory((char *)copy->bytes, copy->size);
+	*(bool *)context = true;
+	return NULL;
+}
+
+static struct unwind_table copy_compile(struct copy *copy)
+{
+	struct unwind_source source = { file_from_memory(copy->bytes, copy->size), note_request,
+					&copy->wanted_debug_file };
 	struct unwind_table table;
 
-	assert_int_equal(unwind_table_compile(elf, NULL, &table), 0);
-	elf_end(elf);
+	assert_int_equal(unwind_table_compile(&source, &table), 0);
+	close(source.fd);
 	assert_int_equal(table.rows[0].offset, 0);
 	for (u32 i = 1; i < table.row_count; i++) {
 		assert_true(table.rows[i].offset > table.rows[i - 1].offset);
@@ -155,10 +164,10 @@ static void compare_code_with_cfi(const char *path)
 	u64 at = copy.text.sh_offset, end = at + copy.text.sh_size;
 	u32 all = 0, missing = 0, wrong = 0;
 
+	assert_false(copy.wanted_debug_file);
 	memset(copy.bytes + copy.eh_frame.sh_offset, 0, copy.eh_frame.sh_size);
 	derived = copy_compile(&copy);
-	assert_false(stated.lacks_cfi);
-	assert_true(derived.lacks_cfi);
+	assert_true(copy.wanted_debug_file);
 	while (at < end) {
 		struct x86_instruction instruction = x86_decode(copy.bytes + at, end - at);
 		struct unwind_rule right = unwind_table_rule(&stated, at);

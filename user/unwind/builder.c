@@ -123,12 +123,12 @@ void table_builder_end_layer(struct table_builder *builder)
 	vec_free(&sorted);
 }
 
-static bool is_padding(u32 start, u32 end)
+static bool is_padding(u32 start, u32 end, u32 alignment)
 {
-	return end - start < 16 && end - start < (end & -end);
+	return end - start < alignment && end - start < (end & -end);
 }
 
-void table_builder_fill_padding(struct table_builder *builder)
+void table_builder_fill_padding(struct table_builder *builder, u32 alignment)
 {
 	u32 entry = rule_id(builder, &ENTRY_RULE);
 	row_vec *rows = &builder->rows;
@@ -139,7 +139,7 @@ void table_builder_fill_padding(struct table_builder *builder)
 		struct unwind_row row = rows->items[i];
 
 		if (row.rule == GAP && i + 1 < count &&
-		    is_padding(row.offset, rows->items[i + 1].offset))
+		    is_padding(row.offset, rows->items[i + 1].offset, alignment))
 			row.rule = entry;
 		append(rows, row.offset, row.rule);
 	}

@@ -44,8 +44,8 @@ struct table_builder {
 void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct unwind_rule rule);
 void table_builder_end_layer(struct table_builder *builder);
 
-/* Gives ENTRY_RULE to the gaps that only align a function, which saves a fifth of all rows. */
-void table_builder_fill_padding(struct table_builder *builder);
+/* Gives ENTRY_RULE to the gaps that only align a function, which merges many rows. */
+void table_builder_fill_padding(struct table_builder *builder, u32 alignment);
 
 /* Finds the first stretch within [*start, limit) that no finished layer covers. */
 bool table_builder_next_gap(const struct table_builder *builder, u32 *start, u32 *end, u32 limit);

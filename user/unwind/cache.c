@@ -1,9 +1,8 @@
-#include <string.h>
-
 #include "base/error.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/vec.h"
-#include "unwind/image.h"
+#include "symbols/file.h"
 #include "unwind/table.h"
 
 struct cached_table {
@@ -50,39 +49,34 @@ static size_t cached_size(const struct cached_table *cached)
 	       cached->table.rule_count * sizeof(struct unwind_rule);
 }
 
-static void compile(struct unwind_cache *cache, struct cached_table *cached,
-		    const struct unwind_debug_frame *separate)
-{
-	Elf *elf = binary_read_elf(cache->store, cached->binary);
-	int status;
+struct debug_request {
+	struct binary_store *store;
+	u64 binary;
+};
 
-	if (!elf)
-		return;
-	unwind_table_free(&cached->table);
-	status = unwind_table_compile(elf, separate, &cached->table);
-	elf_end(elf);
-	if (status && status != -ENOEXEC)
-		log_warn(cache->log, "%s: no unwind table: %s",
-			 binary_path(cache->store, cached->binary),
-			 status == -E2BIG ? "it would be too large" : "out of memory");
+static Elf *read_debug_file(void *context)
+{
+	const struct debug_request *request = context;
+
+	return binary_read_debug_elf(request->store, request->binary);
 }
 
-/* The store lends one reader at a time, hence the copy. */
-static void compile_with_debug_file(struct unwind_cache *cache, struct cached_table *cached)
+static void compile(struct unwind_cache *cache, struct cached_table *cached)
 {
-	Elf *elf = binary_read_debug_elf(cache->store, cached->binary);
-	struct unwind_debug_frame copy = { 0 };
-	struct image_bytes section;
+	struct debug_request request = { cache->store, cached->binary };
+	/* A descriptor of our own, because the store may close its one to open the debug file. */
+	int fd = fcntl(binary_descriptor(cache->store, cached->binary), F_DUPFD_CLOEXEC, 0);
+	struct unwind_source source = { fd, read_debug_file, &request };
+	int status = unwind_table_compile(&source, &cached->table);
+	char *path;
 
-	if (elf && image_read_section(elf, ".debug_frame", &section)) {
-		copy = (struct unwind_debug_frame){ malloc(section.size), section.size };
-		if (copy.data)
-			memcpy(copy.data, section.data, section.size);
-	}
-	elf_end(elf);
-	if (copy.data)
-		compile(cache, cached, &copy);
-	free(copy.data);
+	file_close(&fd);
+	if (!status || status == -ENOEXEC)
+		return;
+	path = text_to_printable(binary_path(cache->store, cached->binary));
+	log_warn(cache->log, "no unwind table for %s: %s; its frames are walked by frame pointers",
+		 path ? path : "a binary", status == -E2BIG ? "it is too large" : "out of memory");
+	free(path);
 }
 
 const struct unwind_table *unwind_cache_get(struct unwind_cache *cache, u64 binary)
@@ -100,9 +94,7 @@ const struct unwind_table *unwind_cache_get(struct unwind_cache *cache, u64 bina
 		}
 		entry->pointer = cached;
 		cached->binary = binary;
-		compile(cache, cached, NULL);
-		if (cached->table.lacks_cfi)
-			compile_with_debug_file(cache, cached);
+		compile(cache, cached);
 		cache->size += cached_size(cached);
 	}
 	cached->last_used = ++cache->clock;

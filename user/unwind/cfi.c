@@ -434,17 +434,16 @@ void cfi_add_eh_frame(const struct image *image, struct table_builder *builder)
 {
 	struct parser parser = { .image = image, .builder = builder };
 
-	parser.size_unknown = !image_read_section(image->elf, ".eh_frame", &parser.section);
+	parser.size_unknown = !image_read_section(image, image->elf, ".eh_frame", &parser.section);
 	if (!parser.size_unknown || find_by_header(image, &parser.section) ||
 	    find_by_content(image, &parser.section))
 		add_section(&parser);
 }
 
-void cfi_add_debug_frame(const struct image *image, const u8 *data, size_t size,
-			 struct table_builder *builder)
+void cfi_add_debug_frame(const struct image *image, Elf *elf, struct table_builder *builder)
 {
 	struct parser parser = { .image = image, .builder = builder, .is_debug_frame = true };
 
-	parser.section = (struct image_bytes){ data, size, 0 };
-	add_section(&parser);
+	if (image_read_section(image, elf, ".debug_frame", &parser.section))
+		add_section(&parser);
 }

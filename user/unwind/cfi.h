@@ -7,5 +7,5 @@
 /* Finds .eh_frame by its section, by .eh_frame_hdr, or by its first bytes. */
 void cfi_add_eh_frame(const struct image *image, struct table_builder *builder);
 
-void cfi_add_debug_frame(const struct image *image, const u8 *data, size_t size,
-			 struct table_builder *builder);
+/* `elf` is the image's own, or its separate debug file. */
+void cfi_add_debug_frame(const struct image *image, Elf *elf, struct table_builder *builder);

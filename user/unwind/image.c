@@ -1,6 +1,7 @@
 #include "unwind/image.h"
 
-#include <string.h>
+#include "symbols/elf_file.h"
+#include "symbols/file.h"
 
 static void add_segment(struct image *image, const GElf_Phdr *header)
 {
@@ -15,11 +16,12 @@ static void add_segment(struct image *image, const GElf_Phdr *header)
 	};
 }
 
-bool image_init(struct image *image, Elf *elf)
+bool image_open(struct image *image, int fd)
 {
+	Elf *elf = elf_file_begin(fd);
 	GElf_Phdr header;
 
-	*image = (struct image){ .elf = elf };
+	*image = (struct image){ .fd = fd, .elf = elf };
 	if (!gelf_getehdr(elf, &image->header))
 		return false;
 	for (int i = 0; i < image->header.e_phnum && gelf_getphdr(elf, i, &header); i++) {
@@ -34,6 +36,17 @@ bool image_init(struct image *image, Elf *elf)
 		if (image->segments[i].executable)
 			return true;
 	return false;
+}
+
+void image_close(struct image *image)
+{
+	elf_end(image->elf);
+	image->elf = NULL;
+}
+
+static bool may_read(const struct image *image, u64 size)
+{
+	return size <= IMAGE_MAX_READ && file_justifies(image->fd, size);
 }
 
 const struct image_segment *image_segment_at(const struct image *image, u64 address)
@@ -61,7 +74,7 @@ const u8 *image_read(const struct image *image, u32 offset, u32 size)
 {
 	Elf_Data *data;
 
-	if (!size || size > IMAGE_MAX_READ)
+	if (!size || !may_read(image, size))
 		return NULL;
 	data = elf_getdata_rawchunk(image->elf, offset, size, ELF_T_BYTE);
 	return data ? data->d_buf : NULL;
@@ -81,34 +94,18 @@ bool image_read_address(const struct image *image, u64 address, u64 size, struct
 	return bytes->data;
 }
 
-Elf_Scn *image_find_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	Elf_Scn *section = NULL;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) || !gelf_getshdr(elf_getscn(elf, names), header) ||
-	    header->sh_size > IMAGE_MAX_READ || header->sh_flags & SHF_COMPRESSED)
-		return NULL;
-	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, header)) {
-		const char *found = elf_strptr(elf, names, header->sh_name);
-
-		if (found && !strcmp(found, name) && header->sh_type != SHT_NOBITS)
-			return section;
-	}
-	return NULL;
-}
-
-bool image_read_section(Elf *elf, const char *name, struct image_bytes *bytes)
+bool image_read_section(const struct image *image, Elf *elf, const char *name,
+			struct image_bytes *bytes)
 {
 	GElf_Shdr header;
 	GElf_Chdr packed;
-	Elf_Scn *section = image_find_section(elf, name, &header);
+	Elf_Scn *section = elf_file_section(elf, name, &header);
 	Elf_Data *data;
 
-	if (!section || header.sh_size > IMAGE_MAX_READ)
+	if (!section || !may_read(image, header.sh_size))
 		return false;
 	if (header.sh_flags & SHF_COMPRESSED &&
-	    (!gelf_getchdr(section, &packed) || packed.ch_size > IMAGE_MAX_READ ||
+	    (!gelf_getchdr(section, &packed) || !may_read(image, packed.ch_size) ||
 	     elf_compress(section, 0, 0) < 0))
 		return false;
 	data = elf_getdata(section, NULL);

@@ -16,6 +16,7 @@ struct image_segment {
 };
 
 struct image {
+	int fd;
 	Elf *elf;
 	GElf_Ehdr header;
 	struct image_segment segments[IMAGE_MAX_SEGMENTS];
@@ -24,15 +25,16 @@ struct image {
 	bool has_interpreter;
 };
 
-/* Bytes of the file, valid until its Elf is ended. */
+/* Bytes of the file, valid until it is closed. */
 struct image_bytes {
 	const u8 *data;
 	size_t size;
 	u64 address;
 };
 
-/* Borrows `elf`. False if it has no code within its first 4 GB. */
-bool image_init(struct image *image, Elf *elf);
+/* Borrows `fd`. False unless it is ELF with code in its first 4 GB. Close it either way. */
+bool image_open(struct image *image, int fd);
+void image_close(struct image *image);
 
 static inline bool image_is_program(const struct image *image)
 {
@@ -52,8 +54,6 @@ const u8 *image_read(const struct image *image, u32 offset, u32 size);
 bool image_read_address(const struct image *image, u64 address, u64 size,
 			struct image_bytes *bytes);
 
-/* The section of this name, if it has contents. */
-Elf_Scn *image_find_section(Elf *elf, const char *name, GElf_Shdr *header);
-
-/* Inflates the section if need be. */
-bool image_read_section(Elf *elf, const char *name, struct image_bytes *bytes);
+/* `elf` is the image's own, or its debug file. Inflates the section if need be. */
+bool image_read_section(const struct image *image, Elf *elf, const char *name,
+			struct image_bytes *bytes);

@@ -2,39 +2,49 @@
 
 #include "unwind/cfi.h"
 #include "unwind/gaps.h"
+#include "unwind/go.h"
 
-/* From the most trusted source to the least. Says whether most code went undescribed. */
-static bool add_layers(const struct image *image, const struct unwind_debug_frame *separate,
-		       struct table_builder *builder)
+static void add_debug_file(const struct image *image, const struct unwind_source *source,
+			   struct table_builder *builder)
 {
-	struct image_bytes debug_frame;
-	bool lacks_cfi;
+	Elf *debug = source->read_debug_file(source->context);
 
-	cfi_add_eh_frame(image, builder);
-	if (separate)
-		cfi_add_debug_frame(image, separate->data, separate->size, builder);
-	else if (image_read_section(image->elf, ".debug_frame", &debug_frame))
-		cfi_add_debug_frame(image, debug_frame.data, debug_frame.size, builder);
-	table_builder_fill_padding(builder);
-	lacks_cfi = gaps_dominate(image, builder);
-	gaps_fill(image, builder);
-	return lacks_cfi;
+	if (debug)
+		cfi_add_debug_frame(image, debug, builder);
+	elf_end(debug);
 }
 
-int unwind_table_compile(Elf *elf, const struct unwind_debug_frame *separate,
-			 struct unwind_table *table)
+/* From the most trusted source to the least. */
+static void add_layers(const struct image *image, const struct unwind_source *source,
+		       struct table_builder *builder)
+{
+	bool is_go = go_add_functions(image, builder);
+
+	cfi_add_eh_frame(image, builder);
+	/* Go's only repeats its own table. Finding a debug file may take a download. */
+	if (!is_go)
+		cfi_add_debug_frame(image, image->elf, builder);
+	if (source->read_debug_file && gaps_dominate(image, builder))
+		add_debug_file(image, source, builder);
+	/* Go aligns its functions to 32 bytes, compilers of C to 16. */
+	table_builder_fill_padding(builder, is_go ? 32 : 16);
+	gaps_fill(image, builder);
+}
+
+int unwind_table_compile(const struct unwind_source *source, struct unwind_table *table)
 {
 	struct table_builder builder = { 0 };
 	struct image image;
-	int status;
+	int status = -ENOEXEC;
 
 	*table = (struct unwind_table){ 0 };
-	if (!image_init(&image, elf))
-		return -ENOEXEC;
-	if (image.header.e_machine == EM_X86_64 && gelf_getclass(elf) == ELFCLASS64)
-		table->lacks_cfi = add_layers(&image, separate, &builder);
-	status = table_builder_finish(&builder, table);
+	if (image_open(&image, source->fd)) {
+		if (image.header.e_machine == EM_X86_64 && gelf_getclass(image.elf) == ELFCLASS64)
+			add_layers(&image, source, &builder);
+		status = table_builder_finish(&builder, table);
+	}
 	table_builder_free(&builder);
+	image_close(&image);
 	return status;
 }
 

@@ -8,7 +8,6 @@ struct unwind_table {
 	struct unwind_row *rows; /* by offset */
 	struct unwind_rule *rules;
 	u32 row_count, rule_count;
-	bool lacks_cfi; /* for most of its code, so a debug file might help */
 };
 
 /* Compiles each binary's table once, when it is first asked for. */
@@ -23,18 +22,15 @@ const struct unwind_table *unwind_cache_get(struct unwind_cache *cache, u64 bina
 /* Drops the tables of forgotten binaries, then the least recently used, down to `budget` bytes. */
 void unwind_cache_trim(struct unwind_cache *cache, size_t budget);
 
-/* The .debug_frame section of a separate debug file. */
-struct unwind_debug_frame {
-	u8 *data;
-	size_t size;
+struct unwind_source {
+	int fd; /* of an ELF file */
+	/* May be NULL. Asked only if most code lacks CFI; gives a reader to end, or NULL. */
+	Elf *(*read_debug_file)(void *context);
+	void *context;
 };
 
-/*
- * `separate` may be NULL. Gives -ENOEXEC for a file without code, -E2BIG past the limits, or
- * -ENOMEM; the table then has no rows.
- */
-int unwind_table_compile(Elf *elf, const struct unwind_debug_frame *separate,
-			 struct unwind_table *table);
+/* Gives -ENOEXEC for a file without code, -E2BIG past the limits, or -ENOMEM; and then no rows. */
+int unwind_table_compile(const struct unwind_source *source, struct unwind_table *table);
 void unwind_table_free(struct unwind_table *table);
 
 /* The last row at or before `offset`, or NULL. */
