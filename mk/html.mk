@@ -17,3 +17,19 @@ comma := ,
 $(BUILD)/gen/page.html: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_SCRIPTS)
 	$(Q)mkdir -p $(@D) && sed -e '/^@STYLE@/r $(PAGE)/page.css' \
 		$(PAGE_SCRIPTS:%=-e '/^@SCRIPT@/r %') -e '/^@STYLE@/d' -e '/^@SCRIPT@/d' $< > $@
+
+# The tools that check the page come from npm. `make page-tools` is the only target that fetches.
+PAGE_TOOLS := tools/page/node_modules
+
+.PHONY: page-tools lint-page
+page-tools: $(PAGE_TOOLS)/.package-lock.json
+$(PAGE_TOOLS)/.package-lock.json: tools/page/package-lock.json
+	$(call say,NPM)
+	$(Q)cd tools/page && npm ci --silent --ignore-scripts --no-audit --no-fund
+
+lint: lint-page
+lint-page:
+	$(call say,LINT)
+	$(Q)test -d $(PAGE_TOOLS) || { echo "run 'make page-tools' first" >&2; false; }
+	$(Q)$(PAGE_TOOLS)/.bin/tsc -p tools/page
+	$(Q)$(PAGE_TOOLS)/.bin/eslint -c tools/page/eslint.config.js $(PAGE) tests/page

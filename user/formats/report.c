@@ -33,6 +33,8 @@ int report_write(const struct profile *profile, const struct report_options *opt
 	report.type = profile_string(profile, type.name);
 	report.unit = profile_string(profile, type.unit);
 	status = make_tables(&report, err);
+	if (report.options->by_total && report.options->view != REPORT_TREE)
+		table_sort_by_total(&report.table);
 	if (!status && (report.options->json ? report_write_json : report_write_text)(&report, out))
 		status = error_no_memory(err);
 	table_free(&report.table);

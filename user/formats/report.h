@@ -20,6 +20,7 @@ struct report_options {
 	double min_share;    /* of a branch of the tree, from 0 to 1 */
 	size_t max_rows;     /* of each table; 0 for all */
 	size_t width;	     /* in columns; 0 for no limit */
+	bool by_total;	     /* rather than by self */
 	bool json, colour;
 };
 

@@ -30,6 +30,19 @@ static int compare_rows(const void *left, const void *right)
 	return strcmp(a->name, b->name);
 }
 
+static int compare_totals(const void *left, const void *right)
+{
+	s64 a = cost_weight(((const struct row *)left)->total);
+	s64 b = cost_weight(((const struct row *)right)->total);
+
+	return a != b ? COMPARE(b, a) : compare_rows(left, right);
+}
+
+void table_sort_by_total(struct table *table)
+{
+	vec_sort(&table->rows, compare_totals);
+}
+
 static int add_row(const struct selection *selection, const struct tally *tally, const char *name,
 		   const char *binary, struct table *table)
 {

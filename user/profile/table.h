@@ -22,6 +22,8 @@ struct table {
 };
 
 void table_free(struct table *table);
+/* Rather than by self. Not for a tree. */
+void table_sort_by_total(struct table *table);
 
 int table_of_functions(const struct selection *selection, struct table *table,
 		       struct ktally_error *err);

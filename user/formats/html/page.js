@@ -234,4 +234,3 @@ class Page {
 }
 
 new Page(JSON.parse(byId("data", HTMLScriptElement).text));
-performance.mark("drawn");

@@ -1,0 +1,39 @@
+#!/usr/bin/env bats
+# The flame graph page, in headless Chromium.
+
+load common
+
+setup_file() {
+	need_tools node chromium
+	[ -d "$ROOT/tools/page/node_modules" ] || missing "needs 'make page-tools'"
+}
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+@test "the page answers to pointer and keyboard, with no errors and no network" {
+	node "$WORKLOADS/shop_profile.js" >'<b>shop.pb'
+	"$KTALLY" report '<b>shop.pb' -o shop.html
+	printf 'main;same 40\nmain;grows 10\nmain;gone 50\n' >old.folded
+	printf 'main;same 40\nmain;grows 130\nmain;new 30\n' >new.folded
+	"$KTALLY" report new.folded --diff old.folded -o diff.html
+	echo 'main 0' | "$KTALLY" convert - -o empty.html
+	echo "$(seq -s ';' 5000) 1" | "$KTALLY" convert - -o deep.html
+	node "$ROOT/tests/page/page_test.js"
+}
+
+@test "a page of 100,000 distinct stacks opens in under 2 s" {
+	awk -v count=100000 -f "$WORKLOADS/many_stacks.awk" | "$KTALLY" convert - -o many.html
+	node "$ROOT/tests/page/open_time.js" many.html >time.json
+	cat time.json
+	# CPU time, since other tests share the machine. The benchmark gives the wall time.
+	within "$(jq .cpu time.json)" 0.01 2
+	[ "$(jq -r .matched time.json)" = '100.00% matched' ]
+}
+
+@test "what a filter leaves out is not in the page" {
+	node "$WORKLOADS/shop_profile.js" | "$KTALLY" report - --label pid=9 -o worker.html
+	grep -q '"render"' worker.html
+	run -1 grep -E 'next_byte|shop \(7\)' worker.html
+}

@@ -1,0 +1,301 @@
+#!/usr/bin/env bats
+# ktally report, and the pprof and folded formats. The shop's figures are in shop_profile.js.
+
+load common
+
+setup_file() {
+	need_tools node go jq
+	export SHOP=$BATS_FILE_TMPDIR/shop.pb GO_CPU=$BATS_FILE_TMPDIR/cpu.pb.gz
+	export GO_HEAP=$BATS_FILE_TMPDIR/heap.pb.gz
+	node "$WORKLOADS/shop_profile.js" >"$SHOP"
+	go run "$WORKLOADS/own_profiles.go" "$GO_CPU" "$GO_HEAP"
+}
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# is EXPECTED < ACTUAL
+is() {
+	diff -u <(printf '%s\n' "$1") -
+}
+
+# query JQ_FILTER ARGUMENT...
+query() {
+	"$KTALLY" report --json "${@:2}" | jq -c "$1"
+}
+
+shop() {
+	query "$1" "$SHOP" --sample-type samples "${@:2}"
+}
+
+# on_terminal COLUMNS ROWS ARGUMENT...
+on_terminal() {
+	TERM=xterm script -qec "stty cols $1 rows $2; $(printf '%q ' env -u COLUMNS "$KTALLY" report "${@:3}") 2>errors" \
+		/dev/null </dev/null | tr -d '\r'
+}
+
+# refused STATUS TEXT ARGUMENT...
+refused() {
+	run "-$1" "$KTALLY" report "${@:3}"
+	[[ $output = *"$2"* ]]
+}
+
+# agrees_with_pprof PROFILE TYPE UNIT
+agrees_with_pprof() {
+	go tool pprof -symbolize=none -top -nodefraction=0 -sample_index="$2" -unit="$3" "$1" |
+		sed -nE '1,/flat%/d; s/ \((partial-)?inline\)$//
+			s/^ *([0-9]+)[a-zA-Z]* +\S+ +\S+ +([0-9]+)[a-zA-Z]* +\S+ +/\1 \2 /p' | sort >theirs
+	"$KTALLY" report --json --sample-type "$2" "$1" |
+		jq -r '.functions[] | select(.name != "[no stack]") | "\(.self) \(.total) \(.name)"' | sort >ours
+	(($(wc -l <ours) > 3))
+	diff -u theirs ours
+}
+
+@test "the table has a header, values in their unit, and recursion counted once" {
+	"$KTALLY" report "$SHOP" --ignore script | is "\
+Profile: duration 2.00s, 95 samples, 5 lost (5.0%), 95.7% whole stacks
+Total cpu/nanoseconds: 1.00s
+The filters keep 970.00ms (97.00%)
+
+ self%      self  total%     total  function          binary
+40.00%  400.00ms  40.00%  400.00ms  next_byte         shop
+28.00%  280.00ms  28.00%  280.00ms  malloc            libc.so.6
+10.00%  100.00ms  50.00%  500.00ms  parse             shop
+10.00%  100.00ms  10.00%  100.00ms  vfs_write         [kernel]
+ 5.00%   50.00ms   5.00%   50.00ms  [lost]
+ 4.00%   40.00ms   4.00%   40.00ms  libc.so.6+0x1234  libc.so.6
+ 0.00%         0  88.00%  880.00ms  main              shop
+ 0.00%         0  80.00%  800.00ms  serve             shop
+ 0.00%         0  20.00%  200.00ms  walk              shop
+ 0.00%         0  10.00%  100.00ms  write             libc.so.6
+ 0.00%         0   8.00%   80.00ms  render            [anon]
+ 0.00%         0   4.00%   40.00ms  [truncated]"
+	shop '[.functions[].name]' --sort total -n 3 | is '["main","serve","parse"]'
+	shop '[.duration_ns, .samples, .lost, .truncated, (.whole_stacks_percent | floor)]' |
+		is '[2000000000,95,5,4,95]'
+}
+
+@test "Go's own CPU and heap profiles give the figures of pprof -top" {
+	agrees_with_pprof "$GO_CPU" cpu ns
+	agrees_with_pprof "$GO_HEAP" alloc_space B
+	agrees_with_pprof "$GO_HEAP" inuse_objects count
+	"$KTALLY" report "$GO_HEAP" | grep -E '^ *[0-9.]+% +24.00MiB .* main.keepMegabytes'
+	query '[.groups[].name] - ["[none]"] | sort' "$GO_CPU" --by task | is '["recurse","sort"]'
+}
+
+@test "pprof reads a rewritten profile as it reads the original" {
+	for profile in "$GO_CPU" "$GO_HEAP" "$SHOP"; do
+		"$KTALLY" convert "$profile" -o copy.pb.gz
+		diff <(go tool pprof -symbolize=none -top -lines -nodefraction=0 "$profile") \
+			<(go tool pprof -symbolize=none -top -lines -nodefraction=0 copy.pb.gz)
+		diff <(go tool pprof -symbolize=none -tags "$profile" 2>&1 | sort) \
+			<(go tool pprof -symbolize=none -tags copy.pb.gz 2>&1 | sort)
+	done
+}
+
+@test "a profile that cannot tell claims neither whole stacks nor no losses" {
+	"$KTALLY" report "$GO_CPU" | grep 'samples, no losses recorded, whole stacks unknown$'
+	query '[.lost, .truncated, .whole_stacks_percent]' "$GO_CPU" | is '[null,null,null]'
+	query '.samples' "$GO_HEAP" | is null
+	printf 'main;a 3\n[truncated];a 1\n' | "$KTALLY" report - | grep 'at most 75.0% whole'
+	query '.whole_stacks_percent' "$SHOP" "$GO_CPU" | is null
+	query '.whole_stacks_percent' "$GO_CPU" "$SHOP" | is null
+}
+
+@test "the call tree indents only where it branches" {
+	"$KTALLY" report "$SHOP" --tree --sample-type samples --min-percent 6 | tail -n +4 | is "\
+ self%  self  total%  total  function
+ 0.00%     0  91.00%     91  main
+ 0.00%     0  80.00%     80  |-serve
+10.00%    10  50.00%     50  | |-parse
+40.00%    40  40.00%     40  | | next_byte
+ 0.00%     0  20.00%     20  | |-walk
+ 0.00%     0  20.00%     20  | | walk
+ 0.00%     0  20.00%     20  | | walk
+20.00%    20  20.00%     20  | | malloc
+ 0.00%     0  10.00%     10  | \`-write
+10.00%    10  10.00%     10  |   vfs_write
+ 0.00%     0   8.00%      8  \`-render
+ 8.00%     8   8.00%      8    malloc"
+	shop '[.tree[] | select(.depth == 0) | .total]' --tree | is '[91,5,4]'
+}
+
+@test "callers and callees of one function" {
+	local links='[.functions, .callers, .callees] | map(map("\(.name) \(.total)"))'
+
+	shop "$links" --function malloc | is '[["malloc 28"],["walk 20","render 8"],[]]'
+	shop "$links" --function '^wal' | is '[["walk 20"],["serve 20"],["malloc 20"]]'
+	"$KTALLY" report "$SHOP" --function serve | grep -A1 callees | grep '50.00% .* parse'
+	refused 1 "2 functions match 'writ'; name one: " "$SHOP" --function writ
+	refused 1 "no function matches 'nothing'" "$SHOP" --function nothing
+}
+
+@test "groups by binary, process, thread and label" {
+	local groups='[.groups[] | "\(.name) \(.self) \(.total)"]'
+
+	shop "$groups" --by binary |
+		is '["shop 53 91","libc.so.6 32 42","[kernel] 10 10","[none] 5 9","[anon] 0 8"]'
+	shop "$groups" --by Process -n 2 | is '["shop (7) 85 85","worker (9) 12 12"]'
+	shop "$groups" --by thread | is '["7 65 65","8 20 20","9 12 12","11 3 3"]'
+	shop "$groups" --by region -n 3 | is '["eu 60 60","us 20 20","[none] 17 17"]'
+	refused 1 "no sample has the label 'cpu' (there are: pid, comm, tid, region)" "$SHOP" --by cpu
+	refused 1 "ktally record --labels" "$GO_HEAP" --by process
+}
+
+@test "filters by pattern and label" {
+	shop .filtered_total --focus 'malloc|vfs_' | is 38
+	shop .filtered_total --focus malloc --ignore '^render$' | is 20
+	shop .filtered_total --focus '[lost]' | is 5
+	shop .filtered_total --focus 'libc.so.6+0x1234' | is 4
+	shop .filtered_total --label pid=9 | is 12
+	shop .filtered_total --label region=eu --label 'region = us' | is 80
+	shop .filtered_total --label pid=7 --label 'region!=eu' | is 25
+	refused 1 "not a regular expression" "$SHOP" --focus 'a('
+	refused 1 "choose from: samples, cpu" "$SHOP" --sample-type heap
+}
+
+@test "several inputs and a folder's time range are merged" {
+	mkdir windows
+	for start in 1900000000 1900000060 1900000120; do
+		node "$WORKLOADS/shop_profile.js" $start | gzip >windows/$start.pb.gz
+	done
+	query '[.samples, .duration_ns, .functions[0].self]' windows | is '[285,6000000000,1200000000]'
+	query .samples windows --since @1900000030 --until @1900000100 | is 95
+	query '[.total, .base.total]' windows --since @1900000030 --diff windows \
+		--diff-until @1900000030 | is '[2000000000,1000000000]'
+	echo 'main;parse 900' >more.folded
+	query '[.type, .functions[0].name, .functions[0].self]' "$SHOP" more.folded |
+		is '["samples","parse",910]'
+	"$KTALLY" convert more.folded "$SHOP" -o both.folded
+	count . <both.folded | is 1000
+	refused 1 "merge only profiles of one kind" "$SHOP" "$GO_HEAP"
+}
+
+@test "a difference is signed, largest first, and normalized on request" {
+	printf 'main;same 40\nmain;grows 10\nmain;gone 50\n' >old.folded
+	printf 'main;same 40\nmain;grows 130\nmain;new 30\n' >new.folded
+	"$KTALLY" report new.folded --diff old.folded | tail -n +3 | is "\
+Total samples/count: 200, from 100 (+100.00%)
+
+   self%  self    total%  total  self_before  self_after  function
++120.00%  +120  +120.00%   +120           10         130  grows
+ -50.00%   -50   -50.00%    -50           50           0  gone
+ +30.00%   +30   +30.00%    +30            0          30  new
+   0.00%     0  +100.00%   +100            0           0  main
+   0.00%     0     0.00%      0           40          40  same"
+	query '[.functions[] | .self_change]' new.folded --diff old.folded --normalize |
+		is '[110,-100,-40,30,0]'
+	"$KTALLY" report new.folded --diff old.folded --format folded | grep -x 'main;grows 10 130'
+	refused 1 "compare profiles of one kind" "$SHOP" --diff "$GO_HEAP"
+}
+
+@test "a difference matches by name, whatever the addresses and formats" {
+	"$KTALLY" convert "$SHOP" -o shop.folded
+	query '[.type, ([.functions[] | .total_change] | unique)]' "$SHOP" --diff shop.folded \
+		--ignore script | is '["samples",[0]]'
+}
+
+@test "folded output has sample counts, inlined calls, and one line for each stack" {
+	"$KTALLY" convert "$SHOP" -o shop.folded
+	grep -v script shop.folded | LC_ALL=C sort | is "\
+[lost] 5
+[truncated];libc.so.6+0x1234 4
+main;render;malloc 8
+main;serve;parse 10
+main;serve;parse;next_byte 40
+main;serve;walk;walk;walk;malloc 20
+main;serve;write;vfs_write 10"
+	"$KTALLY" report "$SHOP" --sample-type cpu --label pid=9 -o cpu.folded
+	count . <cpu.folded | is 120000000
+}
+
+@test "folded input reads the same however it was saved" {
+	printf 'main;operator new(unsigned long) 3\nmain;Worker 1 4\n' >clean
+	printf '\xef\xbb\xbf# a comment\r\n\r\n main;operator new(unsigned long)\t2 \r\n\n' >messy
+	printf 'main; Worker 1;  4.0\r\nmain;operator new(unsigned long) 1' >>messy
+	"$KTALLY" report messy --format folded | diff clean -
+	gzip <messy | "$KTALLY" report - --format folded | diff clean -
+	echo 'main;run_[j];small_[i];vfs_read_[k] 1' | query '[.functions[] | .name + " " + .binary]' - |
+		is '["vfs_read [kernel]","main ","run [anon]","small [anon]"]'
+}
+
+@test "a bad folded line is named by its number" {
+	for bad in 'main;a' 'main;a -1' 'main;a 1.5' 'main;a 1,000' '7' 'a 99999999999999999999'; do
+		printf 'main;b 1\r\n\r\n%s\r\nmain;c 1\r\n' "$bad" >bad.folded
+		refused 1 "bad.folded: line 3 " bad.folded -o out.txt
+		[ ! -e out.txt ]
+	done
+	echo 'main;no count' >first.folded
+	refused 1 "line 1 " first.folded
+}
+
+@test "hostile names stay text in every output" {
+	for view in --sort=self --tree --by=process --by=region --function=script; do
+		"$KTALLY" report "$SHOP" "$view" -o out.txt -o out.json -o out.folded
+		grep -q 'onerror' out.txt
+		run -1 env LC_ALL=C grep -P '\x1b|\xc2\x9b|\xe2\x80\xae|^.?\[31m' out.txt out.json out.folded
+	done
+	grep -c . out.folded | is 8
+	grep script out.folded | tr -cd ';' | wc -c | is 1
+	jq -e '.functions[0].name | contains("\"'\''&;\n\u001b[31m")' out.json
+}
+
+@test "malformed pprof files are refused with the cause" {
+	head -c 300 "$SHOP" >cut.pb
+	refused 1 "cut short" cut.pb
+	head -c -20 "$GO_CPU" >cut.pb.gz
+	refused 1 "cut short" cut.pb.gz
+	for damage in '\x12\x06\x08\x63\x10\x01\x10\x01:location 99 is used, but not defined' \
+		'\x12\x02\x10\x01:1 values for 2 sample types' '\x2a\x04\x08\x7f\x10\x7f:string 127 is used' \
+		'\x22\x02\x08\x01:a second location has the id 1' '\x12\x01\xff:Sample cannot be decoded' \
+		'\x00:no valid field'; do
+		{ cat "$SHOP" && printf %b "${damage%%:*}"; } >bad.pb
+		refused 1 "${damage#*:}" bad.pb
+	done
+}
+
+@test "a pprof file that inflates past the limit is refused" {
+	{ cat "$SHOP" && printf '\x32\x80\x80\x80\x80\x08'; } | gzip >string.pb.gz
+	refused 1 "past the limit of 512 MiB" string.pb.gz
+	# Gzip members add up: each of these is a valid string of 1 MiB.
+	{ printf '\x32\x80\x80\x40' && head -c 1M /dev/zero; } | gzip >member
+	for _ in {1..10}; do
+		cat member member >twice && mv twice member
+	done
+	gzip <"$SHOP" | cat - member >bomb.pb.gz
+	refused 1 "past the limit of 512 MiB" bomb.pb.gz
+}
+
+@test "the table fits the terminal, and has colour only there" {
+	need_tools script
+	for i in {1..60}; do
+		printf 'main;%s%d %d\n' "$(printf '長い名前%.0s' {1..20})" "$i" "$i"
+	done >wide.folded
+	on_terminal 100 24 "$SHOP" | grep -q $'\e\\[31m'
+	for view in --sort=self --tree "--diff=$SHOP"; do
+		NO_COLOR=1 on_terminal 60 24 wide.folded "$view" -n 5 >screen
+		run -1 grep $'\e' screen
+		within "$(LC_ALL=C.UTF-8 wc -L <screen)" 50 60
+	done
+	on_terminal 80 24 wide.folded >screen
+	within "$(wc -l <screen)" 15 23
+	grep -q 'more; -n 0 shows all' screen
+	"$KTALLY" report wide.folded | grep -c '名前[0-9]*$' | is 60
+}
+
+@test "convert writes the same table to a .txt file" {
+	"$KTALLY" convert "$SHOP" -o shop.txt
+	"$KTALLY" report "$SHOP" | diff shop.txt -
+}
+
+@test "wrong usage is named before anything is read" {
+	refused 2 "name an input"
+	refused 2 "go with --diff" absent --normalize
+	refused 2 "choose one of" absent --tree --by pid
+	refused 2 "KEY=VALUE" absent --label pid
+	refused 2 "-n takes a number" absent -n many
+	refused 2 "does not tell its format" absent -o out.svg
+	refused 2 "views of text and JSON" absent --tree -o out.html
+	refused 1 "absent" absent
+}

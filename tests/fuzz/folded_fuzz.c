@@ -1,0 +1,8 @@
+#include "formats/folded.h"
+#include "views.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	read_and_view(data, size, folded_read);
+	return 0;
+}

@@ -1,0 +1,32 @@
+// Prints the seconds until a page is drawn, as wall time and as the CPU time of its thread.
+// Usage: node open_time.js FILE
+"use strict";
+const { pathToFileURL } = require("node:url");
+const { launch } = require("./browser.js");
+
+async function measure(browser, path) {
+	const page = await browser.newPage({ viewport: { width: 1920, height: 1080 } });
+	const tools = await page.context().newCDPSession(page);
+
+	await tools.send("Performance.enable", { timeDomain: "threadTicks" });
+	await page.goto(pathToFileURL(path).href, { timeout: 120000 });
+	const wall = await page.evaluate(
+		"new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now() / 1000))))",
+	);
+	const { metrics } = await tools.send("Performance.getMetrics");
+
+	await page.fill("#search", "leaf_");
+	return {
+		wall,
+		cpu: metrics.find(({ name }) => name === "ThreadTime").value,
+		matched: await page.textContent("#matched"),
+	};
+}
+
+launch().then(async (browser) => {
+	try {
+		console.log(JSON.stringify(await measure(browser, process.argv[2])));
+	} finally {
+		await browser.close();
+	}
+});
