@@ -9,6 +9,7 @@
 #include "formats/perfprofd.h"
 #include "formats/pprof.h"
 #include "formats/report.h"
+#include "pipeline/trace_outputs.h"
 
 #define PROCESS_LABELS (LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_COMM))
 
@@ -114,11 +115,26 @@ static const struct output_format formats[] = {
 		.stop = stop_perf,
 	},
 	{
+		.name = "perfetto",
+		.suffixes = { ".pftrace", ".perfetto-trace" },
+		.binary = true,
+		.timeline = true,
+		.start = start_perfetto,
+		.stop = stop_perfetto,
+	},
+	{
 		.name = "perfprofd",
 		.binary = true,
 		.start = start_perfprofd,
 		.stop = stop_perfprofd,
 	},
+};
+
+/* What text means in a trace. */
+static const struct output_format trace_text = {
+	.name = "text",
+	.start = start_trace_text,
+	.stop = stop_trace_text,
 };
 
 static bool ends_with(const char *text, const char *suffix)
@@ -176,6 +192,8 @@ int output_format_choose(const struct outputs_options *options, const char *path
 				 "the name of '%s' does not tell its format; end it in .pb.gz, "
 				 ".pprof, .folded, .html, .txt, .data or .pftrace, or add --format",
 				 path);
+	if (options->trace && strcmp((*format)->name, trace_text.name) == 0)
+		*format = &trace_text;
 	if (options->build.split && !(*format)->write)
 		return error_set(err, -EINVAL, "--split writes profiles, and cannot write %s files",
 				 (*format)->name);

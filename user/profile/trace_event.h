@@ -15,8 +15,8 @@ enum trace_field_kind {
 struct trace_field {
 	const char *name;
 	enum trace_field_kind kind;
-	u64 number; /* sign-extended if signed */
-	const char *text;
+	u64 number;	  /* sign-extended if signed */
+	const char *text; /* "" for a number */
 };
 
 enum trace_kind {
@@ -29,8 +29,8 @@ enum trace_kind {
 
 struct trace_task {
 	u32 pid, tid;
-	const char *comm; /* "" if unknown */
-	bool traced;	  /* part of the target; others show only where they meet it */
+	const char *comm, *process; /* its name and its main thread's; "" if unknown */
+	bool traced;		    /* part of the target; others show only where they meet it */
 };
 
 struct trace_event {
@@ -41,5 +41,9 @@ struct trace_event {
 	const struct trace_field *fields;
 	size_t field_count;
 	const char *text; /* the fields as the kernel would print them; NULL unless asked for */
+	bool ticks;	  /* the time is in some other unit than nanoseconds */
 	u64 lost;	  /* how many events a gap swallowed; 0 if unknown */
 };
+
+/* A field that the event lacks reads as 0 and "". */
+const struct trace_field *trace_event_field(const struct trace_event *event, const char *name);
