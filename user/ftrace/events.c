@@ -249,7 +249,7 @@ int ktally_ftrace_event_id(struct ktally_ftrace *ftrace, const char *event, uint
 	char **matches = NULL;
 	int status = ktally_ftrace_match_events(ftrace, event, &matches, err);
 
-	if (status)
+	if (!matches)
 		return status;
 	if (matches[1])
 		status =

@@ -1,0 +1,125 @@
+/*
+ * The kernel refuses to remove an instance while one of its files is open. So a run holds one open,
+ * and whatever can be removed has no owner: unlike a pid in the name, that holds across namespaces
+ * and reused pids. The file is free_buffer, whose closing also stops the tracing and frees the
+ * memory of a run that was killed.
+ */
+#include "ftrace/instance.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "ktally-"
+#define ATTEMPTS 16
+
+/* ktally-PID-TAG, where the tag is 8 hex digits. */
+static bool is_our_name(const char *name)
+{
+	int tag = 0, end = 0;
+
+	sscanf(name, PREFIX "%*[0-9]-%n%*[0-9a-f]%n", &tag, &end);
+	return end - tag == 8 && !name[end];
+}
+
+void instance_sweep(struct ktally_ftrace *top, const struct ktally_log *log)
+{
+	struct dirent **entries;
+	int count = scandirat(top->folder, "instances", &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (is_our_name(name) && ktally_ftrace_remove_instance(top, name, NULL) == 0)
+			log_debug(log, "removed the abandoned trace instance %s", name);
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
+}
+
+int instance_set_option(struct instance *instance, const char *option, bool on,
+			struct ktally_error *err)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "options/%s", option);
+	if (!ftrace_has_file(instance->ftrace, path))
+		return 0;
+	return ftrace_write(instance->ftrace, path, on ? "1" : "0", err);
+}
+
+/*
+ * An instance inherits the top level's options. record-cmd and record-tgid stay as they came,
+ * because the kernel applies a change of those to every tracer.
+ */
+static int set_options(struct instance *instance, struct ktally_error *err)
+{
+	static const struct {
+		const char *name;
+		bool on;
+	} options[] = {
+		{ "disable_on_free", true }, { "event-fork", true },  { "markers", true },
+		{ "overwrite", true },	     { "stacktrace", false }, { "userstacktrace", false },
+	};
+	int status = ktally_ftrace_set_tracing(instance->ftrace, false, err);
+
+	for (size_t i = 0; !status && i < ARRAY_SIZE(options); i++)
+		status = instance_set_option(instance, options[i].name, options[i].on, err);
+	return status;
+}
+
+static int try_create(struct instance *instance, struct ktally_error *err)
+{
+	struct ktally_ftrace *ftrace;
+	int status;
+
+	snprintf(instance->name, sizeof(instance->name), PREFIX "%d-%08x", getpid(), arc4random());
+	status = ktally_ftrace_create_instance(instance->top, instance->name, &ftrace, err);
+	if (status)
+		return status;
+	instance->lease = ftrace_open_file(ftrace, "free_buffer", O_WRONLY, err);
+	if (instance->lease < 0) {
+		ktally_ftrace_close(ftrace);
+		ktally_ftrace_remove_instance(instance->top, instance->name, NULL);
+		return instance->lease;
+	}
+	instance->ftrace = ftrace;
+	return 0;
+}
+
+int instance_create(struct ktally_ftrace *top, struct instance *instance, struct ktally_error *err)
+{
+	int status = -ENOENT;
+
+	instance->top = top;
+	/* Another run's sweep may come between making the instance and opening its file. */
+	for (int i = 0; i < ATTEMPTS && (status == -ENOENT || status == -ENODEV); i++)
+		status = try_create(instance, err);
+	return status ? status : set_options(instance, err);
+}
+
+void instance_remove(struct instance *instance, const struct ktally_log *log)
+{
+	struct ktally_error err;
+	int status;
+
+	if (!instance->ftrace)
+		return;
+	close(instance->lease);
+	status = ktally_ftrace_remove_instance(instance->top, instance->name, &err);
+	/* It is gone already if another run's sweep was faster. */
+	if (status && status != -ENOENT && status != -ENODEV) {
+		ktally_ftrace_disable_all_events(instance->ftrace, NULL);
+		ktally_ftrace_set_tracing(instance->ftrace, false, NULL);
+		log_warn(log,
+			 "%s; it is switched off, and a later trace removes it once no process "
+			 "has its files open",
+			 err.message);
+	}
+	ktally_ftrace_close(instance->ftrace);
+	instance->ftrace = NULL;
+}
