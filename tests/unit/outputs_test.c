@@ -64,8 +64,7 @@ static int record(const struct outputs_options *options)
 	start(options);
 	feed_sample(&feed, 1, (struct sample_event){ .ip = 0x5001, .weight = 10 });
 	feed_sample(&feed, 2, (struct sample_event){ .ip = 0x5001, .weight = 10 });
-	feed_end(&feed);
-	return outputs_finish(outputs, &err);
+	return feed.sink.end(outputs, 0, &err) ?: outputs_finish(outputs, &err);
 }
 
 static void assert_pprof(const char *path, const char *expected)
@@ -143,7 +142,8 @@ static void test_a_full_disk_costs_a_live_run_only_that_output(UNUSED void **sta
 	assert_int_equal(access("a.data", F_OK) & access("a.pb.gz", F_OK), -1);
 	options.live = true;
 	assert_true(record(&options) < 0);
-	assert_non_null(strstr(err.message, "full.data: No space left"));
+	assert_non_null(strstr(err.message, "full.data"));
+	assert_int_equal(err.code, -ENOSPC);
 	assert_true(outputs_written(outputs, 0) && outputs_written(outputs, 3));
 	assert_false(outputs_written(outputs, 1) || outputs_written(outputs, 2));
 	assert_pprof("a.pb.gz", "/missing/b.so+101 2 20\n");

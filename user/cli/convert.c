@@ -3,7 +3,6 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -159,20 +158,6 @@ static int parse_timestamps(struct arguments *arguments, char *list, struct ktal
 	return 0;
 }
 
-static int parse_mode(struct load_options *load, const char *text, struct ktally_error *err)
-{
-	load->has_kind = true;
-	if (strcasecmp(text, "heap") == 0)
-		load->kind = PROFILE_HEAP;
-	else if (strcasecmp(text, "java-heap") == 0)
-		load->kind = PROFILE_JAVA_HEAP;
-	else if (strcasecmp(text, "perf") == 0)
-		load->kind = PROFILE_SAMPLES;
-	else
-		return error_set(err, -EINVAL, "--mode is heap, java-heap or perf, not '%s'", text);
-	return 0;
-}
-
 static int parse_pid(struct load_options *load, const char *text, struct ktally_error *err)
 {
 	u64 pid;
@@ -215,7 +200,7 @@ static int parse_option(struct arguments *arguments, int option, struct ktally_e
 	case OPT_BUILD_ID:
 		return parse_build_id(arguments, optarg, err);
 	case OPT_MODE:
-		return parse_mode(load, text_trim(optarg), err);
+		return load_parse_mode(text_trim(optarg), load, err);
 	case OPT_TIMESTAMPS:
 		return parse_timestamps(arguments, optarg, err);
 	case OPT_FORMAT:
@@ -267,7 +252,7 @@ static int run(struct conversion conversion)
 		return cli_usage_error("convert", "%s", misuse);
 	conversion.binaries.log = conversion.load.log = conversion.outputs.log = &cli_log;
 	conversion.outputs.file = cli_outfile_options();
-	conversion.outputs.title = conversion.inputs[0];
+	conversion.outputs.title = basename(conversion.inputs[0]);
 	if (isatty(STDERR_FILENO)) {
 		conversion.load.progress = show_progress;
 		conversion.load.progress_context = &progress;

@@ -76,10 +76,10 @@ int convert_run(const struct conversion *conversion, enum convert_stage *stage,
 	*stage = CONVERT_READING;
 	ret = outputs_stream_path(outputs) ? feed_events(conversion, store, outputs, err)
 					   : feed_profiles(conversion, store, outputs, err);
-	if (ret)
-		goto out;
-	*stage = CONVERT_WRITING;
-	ret = outputs_finish(outputs, err);
+	if (!ret)
+		ret = outputs_finish(outputs, err);
+	if (outputs_write_failed(outputs))
+		*stage = CONVERT_WRITING;
 out:
 	outputs_free(outputs);
 	if (store)

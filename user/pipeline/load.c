@@ -99,13 +99,14 @@ static void date_by_file(struct profile_list *list, s64 modified_ns)
 	vec_for_each(entry, &list->entries) {
 		struct profile_header *header = profile_edit_header(entry->profile);
 
-		if (!header->time_ns && end - entry->first_time < (u64)modified_ns)
+		if (!header->time_ns && modified_ns > 0 &&
+		    end - entry->first_time < (u64)modified_ns)
 			header->time_ns = modified_ns - (s64)(end - entry->first_time);
 	}
 }
 
-static int read_recording(struct loader *loader, struct input *input, s64 modified_ns,
-			  struct profile_list *list, struct ktally_error *err)
+static int read_recording(struct loader *loader, struct input *input, struct profile_list *list,
+			  struct ktally_error *err)
 {
 	struct builder_options settings = loader->options->build;
 	struct builder *builder;
@@ -121,7 +122,7 @@ static int read_recording(struct loader *loader, struct input *input, s64 modifi
 	if (!ret)
 		ret = builder_take(builder, 0, list, err);
 	builder_free(builder);
-	date_by_file(list, modified_ns);
+	date_by_file(list, input_modified_ns(input));
 	loader->result->recordings++;
 	return ret;
 }
@@ -240,8 +241,7 @@ static int keep_entry(struct loader *loader, struct profile_entry *entry, struct
 	return ret;
 }
 
-static int load_input(struct loader *loader, struct input *input, s64 modified_ns,
-		      struct ktally_error *err)
+static int load_input(struct loader *loader, struct input *input, struct ktally_error *err)
 {
 	const struct load_options *options = loader->options;
 	struct profile_list list = { 0 };
@@ -251,7 +251,7 @@ static int load_input(struct loader *loader, struct input *input, s64 modified_n
 	if (ret)
 		return ret;
 	if (content == CONTENT_RECORDING)
-		ret = read_recording(loader, input, modified_ns, &list, err);
+		ret = read_recording(loader, input, &list, err);
 	else
 		ret = read_profile(options, input, content, &list, err);
 	for (size_t i = 0; !ret && i < list.entries.count; i++) {
@@ -273,15 +273,14 @@ static int open_input(const char *path, const struct load_options *options, stru
 	return ret;
 }
 
-static int load_file(struct loader *loader, const char *path, s64 modified_ns,
-		     struct ktally_error *err)
+static int load_file(struct loader *loader, const char *path, struct ktally_error *err)
 {
 	struct input *input;
 	int ret = open_input(path, loader->options, &input, err);
 
 	if (ret)
 		return ret;
-	ret = load_input(loader, input, modified_ns, err);
+	ret = load_input(loader, input, err);
 	input_free(input);
 	return ret;
 }
@@ -316,7 +315,7 @@ static int load_window(struct loader *loader, const char *folder, const char *na
 	if (asprintf(&path, "%s/%s", folder, name) < 0)
 		return error_no_memory(err);
 	if (stat(path, &status) || S_ISREG(status.st_mode))
-		ret = load_file(loader, path, 0, err);
+		ret = load_file(loader, path, err);
 	free(path);
 	/* The agent may have removed it since the folder was listed. */
 	return ret == -ENOENT ? 0 : ret;
@@ -343,14 +342,11 @@ static int load_folder(struct loader *loader, const char *path, struct ktally_er
 
 static int load_path(struct loader *loader, const char *path, struct ktally_error *err)
 {
-	struct stat status = { 0 };
-	s64 modified_ns = 0;
+	struct stat status;
 
 	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
 		return load_folder(loader, path, err);
-	if (S_ISREG(status.st_mode) && status.st_mtime > 0 && status.st_mtime < UINT32_MAX)
-		modified_ns = status.st_mtime * (s64)NS_PER_SEC + status.st_mtim.tv_nsec;
-	return load_file(loader, path, modified_ns, err);
+	return load_file(loader, path, err);
 }
 
 static int check_found(const struct loader *loader, struct ktally_error *err)
@@ -385,7 +381,7 @@ int load_buffer(const void *data, size_t size, const struct load_options *option
 
 	if (ret)
 		return ret;
-	ret = load_input(&loader, input, 0, err);
+	ret = load_input(&loader, input, err);
 	input_free(input);
 	return ret ? ret : check_found(&loader, err);
 }

@@ -27,6 +27,7 @@ struct outputs {
 	u32 labels; /* that the builder adds */
 	struct profile_list profiles;
 	struct ktally_error failure; /* the first */
+	bool write_failed;
 	size_t count, failed_count;
 	struct output items[];
 };
@@ -215,6 +216,7 @@ static void give_up(struct outputs *outputs, struct output *output)
 static void fail_output(struct outputs *outputs, struct output *output,
 			const struct ktally_error *cause)
 {
+	outputs->write_failed = true;
 	note_failure(outputs, cause);
 	give_up(outputs, output);
 }
@@ -442,6 +444,11 @@ int outputs_finish(struct outputs *outputs, struct ktally_error *err)
 	}
 	commit_outputs(outputs, false);
 	return first_failure(outputs, err);
+}
+
+bool outputs_write_failed(const struct outputs *outputs)
+{
+	return outputs->write_failed;
 }
 
 bool outputs_written(const struct outputs *outputs, size_t index)

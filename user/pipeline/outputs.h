@@ -56,6 +56,8 @@ void outputs_set_profiles(struct outputs *outputs, struct profile_list *list, bo
  */
 int outputs_finish(struct outputs *outputs, struct ktally_error *err);
 
+/* Whether an output has failed to take what it was given, as when its disk is full. */
+bool outputs_write_failed(const struct outputs *outputs);
 /* Whether the output at this index of `paths` has been committed. */
 bool outputs_written(const struct outputs *outputs, size_t index);
 
