@@ -299,3 +299,18 @@ main;serve;write;vfs_write 10"
 	refused 2 "views of text and JSON" absent --tree -o out.html
 	refused 1 "absent" absent
 }
+
+@test "names that another writer left mangled are demangled, as pprof does" {
+	echo 'main;_ZN4shop4cart3addEi 1' | "$KTALLY" convert - -o mangled.pb
+	query '.functions[0].name' mangled.pb | grep '^"shop::cart::add'
+}
+
+@test "perf.data is read directly, in time units, and can be grouped by any label" {
+	need_root
+	need_tools perf
+	perf record -q -N -e cpu-clock -F 2000 -g --sample-cpu -o perf.data -- \
+		awk 'BEGIN { for (i = 0; i < 3e6; i++) sum += i }'
+	"$KTALLY" report perf.data --by thread | grep -E '%  +[0-9.]+m?s  awk \([0-9]+\)$'
+	query .samples perf.data | is "$(perf script -i perf.data -G -F comm | wc -l)"
+	query '.filtered_total > 0' perf.data --label execution_mode='Host User' --by cpu | is true
+}

@@ -58,17 +58,17 @@ describe("the page", () => {
 	after(() => browser.close());
 
 	onPage("zooms by click and by breadcrumb, and has tooltips", "shop.html", async (page) => {
-		assert.match(await page.textContent("#summary"), /1\.00 s.*95 samples, 5 lost.*95\.7% whole/);
-		assert.equal(await hover(page, 3, 0.25), "parse: 500.00 ms (50.00%)");
+		assert.match(await page.textContent("#summary"), /1\.00s.*95 samples, 5 lost.*95\.7% whole/);
+		assert.equal(await hover(page, 3, 0.25), "parse: 500.00ms (50.00%)");
 		assert.match(
 			await page.textContent("#tooltip"),
-			/native · shop.*self100\.00 ms.*src\/parse\.c:3080%src\/parse\.c:3120%/,
+			/native · shop.*self100\.00ms.*src\/parse\.c:3080%src\/parse\.c:3120%/,
 		);
 		await page.click("#canvas", await spot(page, 3, 0.6));
 		assert.deepEqual(await crumbs(page), ["all", "main", "serve", "walk"]);
-		assert.equal(await hover(page, 6, 0.02), "malloc: 200.00 ms (20.00%)");
+		assert.equal(await hover(page, 6, 0.02), "malloc: 200.00ms (20.00%)");
 		await page.click("#crumbs >> text=serve");
-		assert.equal(await hover(page, 3, 0.95), "write: 100.00 ms (10.00%)");
+		assert.equal(await hover(page, 3, 0.95), "write: 100.00ms (10.00%)");
 	});
 
 	onPage("searches, and counts each sample once", "shop.html", async (page) => {
@@ -96,7 +96,7 @@ describe("the page", () => {
 		await press(page, "Escape", "Escape", "/", "v", "f", "s", "Enter");
 		assert.deepEqual(await crumbs(page), ["all"]);
 		assert.equal(await page.textContent("#matched"), "10.00% matched");
-		assert.equal(await press(page, "2", "ArrowDown", "ArrowRight"), "malloc: 280.00 ms (28.00%)");
+		assert.equal(await press(page, "2", "ArrowDown", "ArrowRight"), "malloc: 280.00ms (28.00%)");
 		assert.match(await press(page, "ArrowDown", "ArrowRight"), /^render: 80/);
 		await press(page, "?");
 		assert.ok(await page.isVisible("#help"));
@@ -106,7 +106,7 @@ describe("the page", () => {
 		const first = async () => (await texts(page, "#rows tr"))[0];
 
 		await page.click("#view-table");
-		assert.match(await first(), /^400\.00 ms40\.00%.*next_byteshop$/);
+		assert.match(await first(), /^400\.00ms40\.00%.*next_byteshop$/);
 		await page.click("th >> text=Total");
 		await page.selectOption("#type", "samples");
 		assert.equal(await first(), "00.00%9191.00%mainshop");

@@ -234,7 +234,7 @@ static void put_types(struct page *page)
 
 		fprintf(page->out, "%s{", separator(i));
 		put_member(page, "name", profile_string(own, types[column.own].name));
-		put_member(page, "unit", profile_string(own, types[column.own].unit));
+		put_member(page, "unit", describe_unit(own, types[column.own]));
 		put_summary(page, "summary", own, column.own);
 		if (base)
 			put_summary(page, "baseSummary", base, column.base);

@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "base/wire.h"
+#include "symbols/demangle.h"
 
 #define MAX_SIZE ((u64)PPROF_MAX_MIB << 20)
 #define MAX_ENTRY_MIB 4
@@ -251,6 +252,17 @@ static void read_mapping(struct reader *reader, const void *message)
 	       profile_add_mapping(reader->profile, &mapping));
 }
 
+static void demangle_function(struct profile *profile, struct profile_function *function)
+{
+	u32 stored = function->name ?: function->system_name;
+	char buffer[MAX_NAME_SIZE];
+
+	if (demangle(profile_string(profile, stored), buffer) == buffer) {
+		function->name = profile_add_string(profile, buffer);
+		function->system_name = stored;
+	}
+}
+
 static void read_function(struct reader *reader, const void *message)
 {
 	const Pprof__Function *from = message;
@@ -261,6 +273,9 @@ static void read_function(struct reader *reader, const void *message)
 		.start_line = line_number(from->start_line),
 	};
 
+	/* Some writers leave demangling to the reader. */
+	if (!function.name || !function.system_name || function.name == function.system_name)
+		demangle_function(reader->profile, &function);
 	define(reader, &reader->functions, "function", from->id,
 	       profile_add_function(reader->profile, &function));
 }
@@ -373,7 +388,7 @@ static void read_field(struct reader *reader, enum pass pass, const struct wire_
 	};
 	const u8 *start = reader->data + reader->at, *body = start + field->header_size;
 
-	if (field->number < FIELD_STRING) {
+	if (field->number < ARRAY_SIZE(entries) && entries[field->number].read) {
 		if (pass == entries[field->number].pass)
 			unpack(reader, entries[field->number].descriptor, body, field->body_size,
 			       entries[field->number].read);

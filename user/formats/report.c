@@ -1,4 +1,5 @@
 #include "formats/report_parts.h"
+#include "profile/describe.h"
 
 static int make_tables(struct report *report, struct ktally_error *err)
 {
@@ -31,7 +32,7 @@ int report_write(const struct profile *profile, const struct report_options *opt
 		return status;
 	type = profile_types(profile, &count)[report.selection->own.type];
 	report.type = profile_string(profile, type.name);
-	report.unit = profile_string(profile, type.unit);
+	report.unit = describe_unit(profile, type);
 	status = make_tables(&report, err);
 	if (report.options->by_total && report.options->view != REPORT_TREE)
 		table_sort_by_total(&report.table);

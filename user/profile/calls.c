@@ -11,6 +11,7 @@
 struct calls {
 	const struct profile *profile;
 	struct intern names;
+	u32 *string_names;	/* by string of the profile; 0 until it is met */
 	VEC(struct call) all;	/* frame after frame; frame 0 stands for the empty stack */
 	size_t *first;		/* where each frame starts in `all` */
 	VEC(struct call) stack; /* has room for the deepest */
@@ -33,6 +34,17 @@ static int add_call(struct calls *calls, struct call call, const char *name)
 {
 	if (intern_add(&calls->names, name, strlen(name), &call.name) < 0)
 		return -ENOMEM;
+	return vec_push(&calls->all, call);
+}
+
+static int add_named(struct calls *calls, struct call call, u32 string)
+{
+	const char *name = profile_string(calls->profile, string);
+	u32 *known = &calls->string_names[string];
+
+	if (!*known && intern_add(&calls->names, name, strlen(name), known) < 0)
+		return -ENOMEM;
+	call.name = *known;
 	return vec_push(&calls->all, call);
 }
 
@@ -69,7 +81,7 @@ static int add_frame(struct calls *calls, u32 id)
 		call.file = function->file;
 		call.line = lines[i].line;
 		call.inlined = i + 1 < count;
-		status = name ? add_call(calls, call, profile_string(profile, name))
+		status = name ? add_named(calls, call, name)
 			      : add_unnamed(calls, call, frame.address);
 	}
 	return status;
@@ -99,7 +111,9 @@ struct calls *calls_new(const struct profile *profile)
 		return NULL;
 	calls->profile = profile;
 	calls->first = calloc((size_t)frames + 2, sizeof(*calls->first));
-	if (!calls->first || add_call(calls, (struct call){ 0 }, NO_STACK_NAME))
+	calls->string_names = calloc((size_t)profile_string_count(profile) + 1, sizeof(u32));
+	if (!calls->first || !calls->string_names ||
+	    add_call(calls, (struct call){ 0 }, NO_STACK_NAME))
 		goto fail;
 	calls->first[1] = calls->all.count;
 	for (u32 id = 1; id <= frames; id++) {
@@ -122,6 +136,7 @@ void calls_free(struct calls *calls)
 	vec_free(&calls->all);
 	vec_free(&calls->stack);
 	free(calls->first);
+	free(calls->string_names);
 	free(calls);
 }
 

@@ -7,7 +7,7 @@ struct copier {
 	const struct profile *source;
 	bool failed;
 	/* Ids in the target by ids in the source; 0 until copied. */
-	u32 *mappings, *frames, *stacks;
+	u32 *strings, *mappings, *frames, *stacks;
 	/* Room for the item at hand. */
 	VEC(u32) stack;
 	VEC(struct profile_line) lines;
@@ -21,10 +21,11 @@ struct copier *copier_new(struct profile *target, const struct profile *source)
 		return NULL;
 	copier->target = target;
 	copier->source = source;
+	copier->strings = calloc((size_t)profile_string_count(source) + 1, sizeof(u32));
 	copier->mappings = calloc((size_t)profile_mapping_count(source) + 1, sizeof(u32));
 	copier->frames = calloc((size_t)profile_frame_count(source) + 1, sizeof(u32));
 	copier->stacks = calloc((size_t)profile_stack_count(source) + 1, sizeof(u32));
-	if (copier->mappings && copier->frames && copier->stacks)
+	if (copier->strings && copier->mappings && copier->frames && copier->stacks)
 		return copier;
 	copier_free(copier);
 	return NULL;
@@ -34,6 +35,7 @@ void copier_free(struct copier *copier)
 {
 	if (!copier)
 		return;
+	free(copier->strings);
 	free(copier->mappings);
 	free(copier->frames);
 	free(copier->stacks);
@@ -49,7 +51,10 @@ int copier_status(const struct copier *copier, struct ktally_error *err)
 
 u32 copier_string(struct copier *copier, u32 id)
 {
-	return profile_add_string(copier->target, profile_string(copier->source, id));
+	if (!copier->strings[id])
+		copier->strings[id] =
+			profile_add_string(copier->target, profile_string(copier->source, id));
+	return copier->strings[id];
 }
 
 u32 copier_mapping(struct copier *copier, u32 id)

@@ -1,5 +1,6 @@
 #include "profile/describe.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -23,6 +24,15 @@ static const struct step sizes[] = {
 	{ "bytes", "B", 1 },	 { "kilobytes", "KiB", 0x1p10 }, { "megabytes", "MiB", 0x1p20 },
 	{ NULL, "GiB", 0x1p30 }, { NULL, "TiB", 0x1p40 },	 { 0 },
 };
+
+const char *describe_unit(const struct profile *profile, struct profile_type type)
+{
+	const char *name = profile_string(profile, type.name);
+
+	if (!fnmatch("cpu-clock*_event", name, 0) || !fnmatch("task-clock*_event", name, 0))
+		return "nanoseconds";
+	return profile_string(profile, type.unit);
+}
 
 static bool describe_in(const struct step *steps, s64 value, const char *unit,
 			struct amount_text *amount)

@@ -6,7 +6,7 @@
 const ROW_HEIGHT = 20;
 const TEXT_PADDING = 5;
 /** Narrower frames are drawn as one bar with their siblings. */
-const MIN_WIDTH = 1.5;
+const MIN_WIDTH = 1;
 const MIN_LABEL_CHARACTERS = 3;
 const MAX_LABEL_CHARACTERS = 500;
 
@@ -55,7 +55,7 @@ class Palette {
 	colour(name, shade = 0) {
 		const [hue, saturation, lightness] = this.parts(name);
 
-		return `hsl(${hue + 9 * shade} ${saturation}% ${lightness + 3 * shade}%)`;
+		return `hsl(${hue + 5 * shade} ${saturation}% ${lightness + 3 * shade}%)`;
 	}
 
 	/**

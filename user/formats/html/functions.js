@@ -82,7 +82,8 @@ class FunctionTable {
 					"td",
 					`cost ${diff ? (share > 0 ? "more" : "less") : "native"}`,
 					create("span", "", amountText(changeOf(costOf(row)), unit, diff)),
-					create("span", "", percentText(share, diff)),
+					create("span", "share", percentText(share, diff)),
+					create("span", "bar"),
 				);
 
 				cell.title = costText(costOf(row), this.slice);

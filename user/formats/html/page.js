@@ -181,6 +181,8 @@ class Page {
 		crumbs[crumbs.length - 1].setAttribute("aria-current", "location");
 		if (skipped)
 			crumbs.splice(1, 0, create("span", "", `${skipped} more`));
+		if (path.length === 1)
+			crumbs.push(create("span", "hint", "click a frame to zoom in"));
 		byId("crumbs", HTMLElement).replaceChildren(...crumbs);
 	}
 

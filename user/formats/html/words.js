@@ -66,7 +66,7 @@ function amountText(value, unit, signed = false) {
 		const number = value * given[2];
 		const [, symbol, size] = steps.findLast((step) => Math.abs(number) >= step[2]) ?? steps[0];
 
-		return `${sign}${(number / size).toFixed(size === 1 ? 0 : 2)} ${symbol}`;
+		return `${sign}${(number / size).toFixed(size === 1 ? 0 : 2)}${symbol}`;
 	}
 	return sign + (Math.round(value) || 0).toLocaleString("en");
 }
