@@ -215,6 +215,7 @@ main;serve;write;vfs_write 10"
 	printf '\xef\xbb\xbf# a comment\r\n\r\n main;operator new(unsigned long)\t2 \r\n\n' >messy
 	printf 'main; Worker 1;  4.0\r\nmain;operator new(unsigned long) 1' >>messy
 	"$KTALLY" report messy --format folded | diff clean -
+	tr '\n' '\r' <clean | "$KTALLY" report - --format folded | diff clean -
 	gzip <messy | "$KTALLY" report - --format folded | diff clean -
 	echo 'main;run_[j];small_[i];vfs_read_[k] 1' | query '[.functions[] | .name + " " + .binary]' - |
 		is '["vfs_read [kernel]","main ","run [anon]","small [anon]"]'

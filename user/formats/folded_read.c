@@ -184,12 +184,22 @@ static const char *read_line(struct reader *reader, struct span line)
 	return problem;
 }
 
+/* The last byte of the first LF, CRLF or lone CR; NULL if that takes more bytes to tell. */
+static const u8 *find_line_end(const u8 *data, size_t size)
+{
+	const u8 *newline = memchr(data, '\n', size);
+	const u8 *last = newline ?: data + size;
+	const u8 *carriage = memchr(data, '\r', (size_t)(last - data));
+
+	return carriage && carriage + 1 < last ? carriage : newline;
+}
+
 /* The next line with its newline; 0 at the end. A line that is too long comes in part. */
 static ssize_t peek_line(struct input *input, const u8 **line, struct ktally_error *err)
 {
 	for (size_t wanted = 4096;; wanted *= 2) {
 		ssize_t got = input_peek(input, wanted, line, err);
-		const u8 *newline = got > 0 ? memchr(*line, '\n', (size_t)got) : NULL;
+		const u8 *newline = got > 0 ? find_line_end(*line, (size_t)got) : NULL;
 
 		if (newline)
 			return newline + 1 - *line;
