@@ -1,0 +1,175 @@
+/* Walking the current task's user stack by its unwind tables. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#define NO_WINDOW 1 /* no window starts there */
+#define REGION_SEARCH_STEPS 10
+_Static_assert(MAX_REGIONS <= 1 << REGION_SEARCH_STEPS, "the search must reach every region");
+
+/* A window is aligned, so it lies within one page. */
+static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *word)
+{
+	__u64 base = address & ~(__u64)(WINDOW_SIZE - 1);
+
+	if (address % 8)
+		return false;
+	if (base != memory->base) {
+		memory->base = NO_WINDOW;
+		if (bpf_probe_read_user(memory->words, WINDOW_SIZE, (void *)base))
+			return false;
+		memory->base = base;
+	}
+	*word = memory->words[address % WINDOW_SIZE / 8];
+	return true;
+}
+
+#include "bpf/step.h"
+
+/*
+ * The functions that are not static are verified once each, on their own, which keeps the cost of
+ * verification a sum rather than a product. The price is a NULL check for each pointer.
+ */
+
+__noinline __u64 region_start(__u32 regions, __u32 index)
+{
+	const union pool_slot *slot = array_at(&pool, regions + index * REGION_SLOTS);
+
+	return slot ? slot->range.start : 0;
+}
+
+static __always_inline struct unwind_row row_at(__u32 rows, __u32 index)
+{
+	const union pool_slot *slot = array_at(&pool, rows + index / 2);
+
+	return slot ? slot->rows[index & 1] : (struct unwind_row){ 0 };
+}
+
+/* One halving of a binary search: gives `half` if the row there starts by `offset`, else 0. */
+__noinline __u32 row_advance(__u32 rows, __u32 first, __u32 half, __u32 offset)
+{
+	return row_at(rows, first + half).offset <= offset ? half : 0;
+}
+
+__noinline __u32 region_advance(__u32 regions, __u32 first, __u32 half, __u64 pc)
+{
+	return region_start(regions, first + half) <= pc ? half : 0;
+}
+
+/* The last row that starts by `offset`. The first starts at 0. */
+__noinline __u32 row_search(__u32 rows, __u32 count, __u32 offset)
+{
+	__u32 first = 0;
+
+	for (int i = 0; i < ROW_SEARCH_STEPS && count > 1; i++) {
+		first += row_advance(rows, first, count / 2, offset);
+		count -= count / 2;
+	}
+	return first;
+}
+
+__noinline __u32 region_search(__u32 regions, __u32 count, __u64 pc)
+{
+	__u32 first = 0;
+
+	for (int i = 0; i < REGION_SEARCH_STEPS && count > 1; i++) {
+		first += region_advance(regions, first, count / 2, pc);
+		count -= count / 2;
+	}
+	return regions + first * REGION_SLOTS;
+}
+
+/* Fills a cache entry with the rule at `pc` and its extent. Gives 0 if no region holds `pc`. */
+__noinline int row_load(const struct process_table *table, __u64 pc, struct cached_row *cached)
+{
+	const union pool_slot *range, *rows, *rule;
+	__u32 slot, index, offset;
+	struct unwind_row row;
+	__u64 end;
+
+	if (!table || !cached || !table->region_count)
+		return 0;
+	slot = region_search(table->regions, table->region_count, pc);
+	range = array_at(&pool, slot);
+	rows = array_at(&pool, slot + 1);
+	if (!range || !rows || pc < range->range.start || pc >= range->range.end)
+		return 0;
+	offset = pc - range->range.start + rows->table.offset;
+	index = row_search(rows->table.rows, rows->table.row_count, offset);
+	row = row_at(rows->table.rows, index);
+	rule = array_at(&pool, rows->table.rules + row.rule);
+	cached->table = table->id;
+	cached->start = range->range.start;
+	end = range->range.end;
+	if (!rows->table.row_count || !rule) {
+		cached->rule = FRAME_POINTER_RULE;
+	} else {
+		cached->rule = rule->rule;
+		if (row.offset > rows->table.offset)
+			cached->start = pc - (offset - row.offset);
+		if (index + 1 < rows->table.row_count) {
+			__u64 next = pc + (row_at(rows->table.rows, index + 1).offset - offset);
+
+			end = next < end ? next : end;
+		}
+	}
+	cached->size = end - cached->start;
+	return 1;
+}
+
+/* Adds the frame at the state's pc, and steps to its caller. Gives 1 when the walk is over. */
+__noinline int walk_frame(struct scratch *scratch)
+{
+	struct cached_row *cached;
+	__u64 pc, frame, depth;
+
+	if (!scratch)
+		return 1;
+	pc = scratch->walk.state.pc;
+	depth = scratch->record.depth;
+	/* Leaves are spread all over a function, so they share entries more widely. */
+	cached = &scratch->cache[(depth ? pc >> 4 : pc >> 7) * 0x9e3779b97f4a7c15 >>
+				 (64 - ROW_CACHE_BITS)];
+	if ((cached->table != scratch->table.id || pc - cached->start >= cached->size) &&
+	    !row_load(&scratch->table, pc, cached))
+		return 1;
+	frame = unwind_frame(&scratch->walk.state, &cached->rule, !depth);
+	scratch->frames[depth % MAX_USER_FRAMES] = frame;
+	scratch->record.depth = depth + 1;
+	scratch->hash = hash_add(scratch->hash, frame);
+	scratch->record.end = unwind_step(&scratch->walk.state, &cached->rule, &scratch->memory);
+	return scratch->record.end != STACK_CONTINUES;
+}
+
+static long walk_next(__u32 index __attribute__((unused)), struct scratch **scratch)
+{
+	return walk_frame(*scratch) ? 1 : 0;
+}
+
+/* Leaves the record's end as STACK_CONTINUES if user space has to go on from the state. */
+static __always_inline void walk_stack(struct scratch *scratch)
+{
+	const struct process_table *table = bpf_map_lookup_elem(&tables, &scratch->key.pid);
+	struct unwind_state *state = &scratch->walk.state;
+
+	scratch->record.end = STACK_CONTINUES;
+	if (!table)
+		return;
+	scratch->table = *table;
+	if (scratch->table.epoch != scratch->record.epoch)
+		return;
+	scratch->memory.base = NO_WINDOW;
+	bpf_loop(MAX_USER_FRAMES, walk_next, &scratch, 0);
+	if (scratch->record.end != STACK_CONTINUES)
+		return;
+	if (scratch->record.depth == MAX_USER_FRAMES) {
+		scratch->record.end = STACK_TOO_DEEP;
+		return;
+	}
+	/* The copy will start at this frame, and registers may be saved below it. */
+	for (__u32 i = 0; i < DWARF_REGISTERS; i++) {
+		if (state->saved >> i & 1)
+			bpf_probe_read_user(&state->regs[i], 8, (void *)state->regs[i]);
+	}
+	state->saved = 0;
+}
