@@ -38,7 +38,7 @@ void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	for (__typeof__(&*(vec)->items) item = (vec)->items;                                       \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 

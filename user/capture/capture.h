@@ -1,11 +1,11 @@
 /* Live sampling: BPF programs and perf events in, an event stream out. Serves one thread. */
 #pragma once
 
-#include "bpf/rows.h"
+#include "bpf/shared.h"
 #include "capture/target.h"
 #include "symbols/binary.h"
 
-#define CAPTURE_MAX_SAMPLERS 8
+#define CAPTURE_MAX_SAMPLERS MAX_SAMPLERS
 
 struct capture;
 
@@ -17,18 +17,13 @@ struct capture_options {
 	bool no_stacks;	       /* the sampled address alone */
 	bool timeline;	       /* each sample on its own, with its time and CPU */
 	bool cgroups;	       /* samples say which cgroup they were taken in */
+	bool idle;	       /* TARGET_MACHINE: sample idle CPUs too */
 	u64 min_off_cpu_ns;    /* shorter waits are not samples */
 	u64 drain_interval_ns; /* how often events reach the sink; 0 for the default */
 	size_t table_bytes;    /* kernel memory for unwind tables; 0 for the default */
 	size_t ring_bytes;     /* 0 to follow the rate and the number of CPUs */
 	u32 map_entries;       /* distinct stacks between two drains; 0 likewise */
 	const struct ktally_log *log;
-};
-
-enum loss_cause {
-	LOSS_MAP_FULL,
-	LOSS_RING_FULL,
-	LOSS_CAUSE_COUNT,
 };
 
 /* Since the start, as of the last drain. taken = recorded + all of lost. */
@@ -69,7 +64,10 @@ int capture_flush(struct capture *capture, u64 *time, struct ktally_error *err);
 /* Stops sampling, flushes, and ends the stream. */
 int capture_stop(struct capture *capture, struct ktally_error *err);
 
-/* Whether all target processes have ended, or the target cgroup has been removed. */
+/*
+ * Whether all target processes have ended, or the target cgroup has been removed. Call it after
+ * each capture_service(): the end of a process keeps capture_fd() readable until then.
+ */
 bool capture_target_gone(struct capture *capture);
 
 /* Cuts the unwind tables cached in user space down to `budget` bytes. */

@@ -18,6 +18,9 @@ struct target {
 	const char *cgroup; /* a folder, or a path as /proc/PID/cgroup shows it */
 };
 
+/* Finds where cgroup v2 is mounted. */
+int cgroup_mount_point(char *path, size_t size);
+
 /* Returns a descriptor of the folder of the cgroup that `path` means, or a negative code. */
 int cgroup_open(const char *path, struct ktally_error *err);
 

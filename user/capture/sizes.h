@@ -1,0 +1,16 @@
+/* How large the kernel's buffers must be for a rate and a machine. */
+#pragma once
+
+#include "capture/capture.h"
+
+struct sizes {
+	u64 drain_interval_ns;
+	u32 count_entries; /* of each of the two count maps */
+	u32 drain_keys;
+	u32 stack_ids; /* a power of two */
+	u32 waits;
+	u32 ring_bytes; /* a power of two */
+	u32 pool_slots;
+};
+
+struct sizes sizes_choose(const struct capture_options *options, u32 online_cpus, u64 threads);

@@ -1,0 +1,290 @@
+#include "capture/tables.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/vec.h"
+
+/*
+ * The pool is filled from the front, and emptied as a whole when it is full; what is still in use
+ * comes back with its next sample. If even that does not fit, emptying it again soon gains nothing.
+ */
+#define RESET_INTERVAL_NS (10 * NS_PER_SEC)
+
+struct published {
+	u64 incarnation;
+	struct process_table table;
+	VEC(u64) starts;    /* of the mappings that it lists, in order */
+	bool partial;	    /* the pool was too full for some of them */
+	u64 serials_digest; /* tells when one of them has been replaced */
+};
+
+struct placed_table {
+	u32 rows, row_count, rules;
+};
+
+struct tables {
+	struct engine *engine;
+	struct unwind_cache *cache;
+	struct map processes; /* pid to struct published */
+	struct map binaries;  /* id to an index into `placed` */
+	VEC(struct placed_table) placed;
+	VEC(union pool_slot) regions;
+	u32 used_slots, last_id;
+	u64 next_reset;
+};
+
+struct tables *tables_new(struct engine *engine, struct unwind_cache *cache)
+{
+	struct tables *tables = calloc(1, sizeof(*tables));
+
+	if (tables)
+		*tables = (struct tables){ .engine = engine, .cache = cache };
+	return tables;
+}
+
+static void published_free(struct published *published)
+{
+	if (published)
+		vec_free(&published->starts);
+	free(published);
+}
+
+void tables_free(struct tables *tables)
+{
+	if (!tables)
+		return;
+	map_for_each(entry, &tables->processes)
+		published_free(entry->pointer);
+	map_free(&tables->processes);
+	map_free(&tables->binaries);
+	vec_free(&tables->placed);
+	vec_free(&tables->regions);
+	free(tables);
+}
+
+static void tables_withdraw(struct tables *tables, u32 pid, struct published *published)
+{
+	if (published->table.id)
+		bpf_map_delete_elem(engine_map_fd(tables->engine, MAP_TABLES), &pid);
+	published->table = (struct process_table){ 0 };
+}
+
+void tables_forget(struct tables *tables, u32 pid)
+{
+	struct published *published = map_get(&tables->processes, pid);
+
+	if (published)
+		tables_withdraw(tables, pid, published);
+	published_free(published);
+	map_remove(&tables->processes, pid);
+}
+
+static bool tables_may_reset(const struct tables *tables)
+{
+	return clock_ns(CLOCK_MONOTONIC) >= tables->next_reset;
+}
+
+static void tables_reset(struct tables *tables)
+{
+	tables->next_reset = clock_ns(CLOCK_MONOTONIC) + RESET_INTERVAL_NS;
+	map_for_each(entry, &tables->processes) {
+		if (entry->pointer)
+			tables_withdraw(tables, (u32)entry->key, entry->pointer);
+	}
+	engine_quiesce(tables->engine);
+	map_clear(&tables->binaries);
+	tables->placed.count = 0;
+	tables->used_slots = 0;
+}
+
+static size_t slots_for(size_t bytes)
+{
+	return (bytes + sizeof(union pool_slot) - 1) / sizeof(union pool_slot);
+}
+
+static bool pool_has_room(const struct tables *tables, size_t slots)
+{
+	return slots <= engine_sizes(tables->engine)->pool_slots - tables->used_slots;
+}
+
+/* Maps only what it writes, so that the pool does not count as this process's memory too. */
+static bool pool_append(struct tables *tables, const void *data, size_t size, u32 *slot)
+{
+	size_t offset = tables->used_slots * sizeof(union pool_slot);
+	size_t lead = offset % (size_t)getpagesize();
+	u8 *window;
+
+	if (!pool_has_room(tables, slots_for(size)))
+		return false;
+	window = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED,
+		      engine_map_fd(tables->engine, MAP_POOL), (off_t)(offset - lead));
+	if (window == MAP_FAILED)
+		return false;
+	memcpy(window + lead, data, size);
+	munmap(window, lead + size);
+	*slot = tables->used_slots;
+	tables->used_slots += (u32)slots_for(size);
+	return true;
+}
+
+/* Gives -ENOSPC if emptying the pool would help, and -E2BIG if it would not. */
+static int tables_place(struct tables *tables, u64 binary, struct placed_table *placed)
+{
+	struct map_entry *entry = map_find(&tables->binaries, binary);
+	const struct unwind_table *table;
+	size_t rows, rules, slots;
+
+	*placed = (struct placed_table){ 0 };
+	if (entry) {
+		*placed = tables->placed.items[entry->value];
+		return 0;
+	}
+	table = unwind_cache_get(tables->cache, binary);
+	if (!table || !table->row_count)
+		return 0;
+	rows = table->row_count * sizeof(*table->rows);
+	rules = table->rule_count * sizeof(*table->rules);
+	slots = slots_for(rows) + slots_for(rules);
+	if (table->row_count > MAX_ROWS || slots > engine_sizes(tables->engine)->pool_slots / 8 * 7)
+		return -E2BIG;
+	placed->row_count = table->row_count;
+	if (!pool_has_room(tables, slots) ||
+	    !pool_append(tables, table->rows, rows, &placed->rows) ||
+	    !pool_append(tables, table->rules, rules, &placed->rules))
+		return -ENOSPC;
+	if (vec_push(&tables->placed, *placed))
+		return -ENOMEM;
+	entry = map_insert(&tables->binaries, binary);
+	if (!entry)
+		return -ENOMEM;
+	entry->value = tables->placed.count - 1;
+	return 0;
+}
+
+/* Lists the regions that fit. Gives -ENOSPC if there are more that an empty pool would take. */
+static int tables_list_regions(struct tables *tables, const struct published *published,
+			       const struct process *process)
+{
+	int result = 0;
+
+	tables->regions.count = 0;
+	if (vec_reserve(&tables->regions, published->starts.count * REGION_SLOTS))
+		return -ENOMEM;
+	vec_for_each(start, &published->starts) {
+		const struct mapping *mapping = process_find(process, *start);
+		union pool_slot *slots = tables->regions.items + tables->regions.count;
+		/* The offsets and sizes that BPF works with have 32 bits. */
+		u64 size = MIN_OF(mapping->end - mapping->start, UINT32_MAX);
+		struct placed_table placed;
+		int ret = tables_place(tables, mapping->binary, &placed);
+
+		if (ret == -ENOMEM)
+			return ret;
+		if (ret == -ENOSPC)
+			result = ret;
+		if (ret || (placed.row_count && mapping->offset > UINT32_MAX - size))
+			continue;
+		slots[0] = (union pool_slot){ .range = { mapping->start, mapping->start + size } };
+		slots[1] = (union pool_slot){ .table = { (u32)mapping->offset, placed.rows,
+							 placed.row_count, placed.rules } };
+		tables->regions.count += REGION_SLOTS;
+	}
+	if (!result && !pool_has_room(tables, tables->regions.count))
+		result = -ENOSPC;
+	return result;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+	return COMPARE(*(const u64 *)left, *(const u64 *)right);
+}
+
+/* Brings the list of mappings up to date. Gives 1 if it has changed. */
+static int published_update(struct published *published, const struct process *process,
+			    const u64 *addresses, size_t count)
+{
+	u64 digest = 0, *starts;
+	size_t kept = 0;
+
+	if (published->incarnation != process_incarnation(process) ||
+	    published->starts.count >= MAX_REGIONS)
+		published->starts.count = 0;
+	published->incarnation = process_incarnation(process);
+	if (vec_reserve(&published->starts, count))
+		return -ENOMEM;
+	starts = published->starts.items;
+	for (size_t i = 0; i < count; i++)
+		starts[published->starts.count++] = addresses[i];
+	vec_sort(&published->starts, compare_addresses);
+	for (size_t i = 0; i < published->starts.count && kept < MAX_REGIONS; i++) {
+		const struct mapping *mapping = process_find(process, starts[i]);
+
+		if (!mapping || (kept && starts[kept - 1] == mapping->start))
+			continue;
+		starts[kept++] = mapping->start;
+		digest = (digest ^ digest >> 32 ^ mapping->serial) * 0x9e3779b97f4a7c15 + 1;
+	}
+	published->starts.count = kept;
+	if (digest == published->serials_digest)
+		return 0;
+	published->serials_digest = digest;
+	return 1;
+}
+
+static int tables_rebuild(struct tables *tables, u32 pid, struct published *published,
+			  const struct process *process)
+{
+	int ret = tables_list_regions(tables, published, process);
+	struct process_table *table = &published->table;
+
+	if (ret == -ENOSPC && tables_may_reset(tables)) {
+		tables_reset(tables);
+		ret = tables_list_regions(tables, published, process);
+	}
+	if (ret == -ENOMEM)
+		return ret;
+	published->partial = ret != 0;
+	if (!tables->regions.count ||
+	    !pool_append(tables, tables->regions.items,
+			 tables->regions.count * sizeof(union pool_slot), &table->regions)) {
+		tables_withdraw(tables, pid, published);
+		return 0;
+	}
+	table->region_count = (u32)tables->regions.count / REGION_SLOTS;
+	table->id = ++tables->last_id ?: ++tables->last_id;
+	table->epoch = 0;
+	return 0;
+}
+
+int tables_publish(struct tables *tables, u32 pid, const struct process *process, u64 epoch,
+		   const u64 *addresses, size_t count, struct ktally_error *err)
+{
+	struct map_entry *entry = map_insert(&tables->processes, pid);
+	struct published *published;
+	int ret;
+
+	if (entry && !entry->pointer)
+		entry->pointer = calloc(1, sizeof(*published));
+	published = entry ? entry->pointer : NULL;
+	if (!published)
+		return error_no_memory(err);
+	ret = published_update(published, process, addresses, count);
+	if (!ret && (!published->table.id || (published->partial && tables_may_reset(tables))))
+		ret = 1;
+	if (ret > 0)
+		ret = tables_rebuild(tables, pid, published, process);
+	if (ret)
+		return error_no_memory(err);
+	if (published->table.id && published->table.epoch != epoch) {
+		published->table.epoch = epoch;
+		/* If the map is full, this process stays with user space. */
+		bpf_map_update_elem(engine_map_fd(tables->engine, MAP_TABLES), &pid,
+				    &published->table, BPF_ANY);
+	}
+	return 0;
+}

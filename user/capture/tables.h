@@ -1,0 +1,20 @@
+/* Giving BPF the unwind tables of the binaries and mappings that samples have touched. */
+#pragma once
+
+#include "capture/engine.h"
+#include "process/tracker.h"
+#include "unwind/table.h"
+
+struct tables;
+
+struct tables *tables_new(struct engine *engine, struct unwind_cache *cache);
+void tables_free(struct tables *tables);
+
+/*
+ * Makes BPF's table for `pid` hold for `epoch`, with the mappings of `addresses` added. What does
+ * not fit is left out: its samples go on being finished in user space.
+ */
+int tables_publish(struct tables *tables, u32 pid, const struct process *process, u64 epoch,
+		   const u64 *addresses, size_t count, struct ktally_error *err);
+
+void tables_forget(struct tables *tables, u32 pid);
