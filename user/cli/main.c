@@ -1,3 +1,4 @@
+#include <bpf/libbpf.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,10 +35,18 @@ static void print_usage(FILE *out)
 	fputs("\nSee 'ktally COMMAND --help' for its options, and 'ktally --version'.\n", out);
 }
 
+/* Failures are explained in our own words; libbpf's, and the verifier's, are for debugging. */
+static PRINTF_LIKE(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
+					  va_list args)
+{
+	return level == LIBBPF_WARN && getenv("KTALLY_DEBUG") ? vfprintf(stderr, format, args) : 0;
+}
+
 int main(int argc, char **argv)
 {
 	/* Only for the width of characters: numbers and messages stay as they are. */
 	setlocale(LC_CTYPE, "");
+	libbpf_set_print(print_libbpf);
 	if (argc > 0 && strcmp(basename(argv[0]), "perf_to_profile") == 0 && perf_to_profile_main)
 		return perf_to_profile_main(argc, argv);
 	if (argc < 2) {
