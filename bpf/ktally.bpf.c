@@ -146,7 +146,7 @@ int find_waiting(struct bpf_iter__task *ctx)
 	thread = task->pid;
 	switches = task->nvcsw + task->nivcsw;
 	state = task->__state;
-	if (pid == self.pid || !is_member(pid) || !state || task->on_cpu ||
+	if (pid == self.pid || !is_member(pid) || !state || task_is_on_cpu(task) ||
 	    !task_has_user_code(task))
 		return 0;
 	scratch->record.header.generation = control.generation;
@@ -165,7 +165,7 @@ int find_waiting(struct bpf_iter__task *ctx)
 			return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) ? 1 : 0;
 	}
 	if (wait_begin(scratch, thread, BPF_NOEXIST) &&
-	    (task->on_cpu || switches != task->nvcsw + task->nivcsw))
+	    (task_is_on_cpu(task) || switches != task->nvcsw + task->nivcsw))
 		bpf_map_delete_elem(&waits, &thread);
 	return 0;
 }

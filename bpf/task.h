@@ -52,6 +52,12 @@ static __always_inline bool task_has_user_code(struct task_struct *task)
 	return !(task->flags & PF_KTHREAD) && task->mm && task->mm->end_code;
 }
 
+/* The field's size differs between kernels. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 static __always_inline __u64 task_identity(struct task_struct *task)
 {
 	return hash_add(task->group_leader->start_time, task->self_exec_id << 48);

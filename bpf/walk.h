@@ -149,7 +149,8 @@ static long walk_next(__u32 index __attribute__((unused)), struct scratch **scra
 /* Leaves the record's end as STACK_CONTINUES if user space has to go on from the state. */
 static __always_inline void walk_stack(struct scratch *scratch)
 {
-	const struct process_table *table = bpf_map_lookup_elem(&tables, &scratch->key.pid);
+	__u32 pid = scratch->key.pid; /* Linux 6.1 takes no key from a function's argument */
+	const struct process_table *table = bpf_map_lookup_elem(&tables, &pid);
 	struct unwind_state *state = &scratch->walk.state;
 
 	scratch->record.end = STACK_CONTINUES;
