@@ -1,0 +1,193 @@
+#include "agent/config.h"
+
+#include <ini.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/config_keys.h"
+#include "base/text.h"
+
+#define DEFAULT_INTERVAL (15 * NS_PER_SEC)
+#define DEFAULT_FREQUENCY 19
+#define DEFAULT_DESTINATION "/var/lib/ktally"
+/* An hour's outage, and the time to catch up after it. */
+#define DEFAULT_SPOOL_TIME (4500 * NS_PER_SEC)
+#define MAX_LINE 4096
+
+struct loader {
+	struct agent_config *config;
+	const struct ktally_log *log;
+	struct ktally_error *err;
+	const char *path;
+	FILE *file;
+	int line;
+	int status;
+};
+
+static char *unquote(char *value)
+{
+	size_t length = strlen(value);
+
+	if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+		return value;
+	value[length - 1] = '\0';
+	return value + 1;
+}
+
+static int loader_set(struct loader *loader, const char *place, const char *key, const char *value)
+{
+	char *copy;
+	int ret;
+
+	if (config_key_is_ignored(key)) {
+		log_info(loader->log, "%s: %s is for Android's perfprofd, and is ignored here",
+			 place, key);
+		return 0;
+	}
+	copy = strdup(value);
+	if (!copy)
+		return error_no_memory(loader->err);
+	ret = config_set(loader->config, key, unquote(text_trim(copy)), loader->err);
+	if (ret)
+		error_prefix(loader->err, "%s", place);
+	free(copy);
+	return ret;
+}
+
+/* inih neither tells its handler the line, nor notices one that is too long. */
+static char *loader_read_line(char *line, int size, void *context)
+{
+	struct loader *loader = context;
+
+	if (loader->status || !fgets(line, size, loader->file))
+		return NULL;
+	loader->line++;
+	if (strchr(line, '\n') || feof(loader->file))
+		return line;
+	loader->status = error_set(
+		loader->err, -EINVAL, "%s, line %d: %s", loader->path, loader->line,
+		(int)strlen(line) < size - 1 ? "this is not plain text; save the file as UTF-8"
+					     : "the line is too long");
+	return NULL;
+}
+
+static int loader_handle(void *context, UNUSED const char *section, const char *key,
+			 const char *value)
+{
+	struct loader *loader = context;
+	char place[512];
+
+	snprintf(place, sizeof(place), "%s, line %d", loader->path, loader->line);
+	loader->status = loader_set(loader, place, key, value);
+	return 1;
+}
+
+static int loader_read_file(struct loader *loader)
+{
+	static char comment_marks[] = "#;";
+	int bad_line;
+
+	loader->file = fopen(loader->path, "re");
+	if (!loader->file)
+		return error_errno(loader->err, "cannot read %s", loader->path);
+	ini_max_line = MAX_LINE;
+	ini_allow_multiline = false;
+	ini_inline_comment_prefixes = comment_marks;
+	bad_line = ini_parse_stream(loader_read_line, loader, loader_handle, loader);
+	if (ferror(loader->file))
+		loader->status = error_errno(loader->err, "cannot read %s", loader->path);
+	else if (bad_line)
+		loader->status = error_set(loader->err, -EINVAL, "%s, line %d: expected KEY=VALUE",
+					   loader->path, bad_line);
+	fclose(loader->file);
+	return loader->status;
+}
+
+static int loader_read_setting(struct loader *loader, const char *setting)
+{
+	const char *equals = strchr(setting, '=');
+	char *key;
+	int ret;
+
+	if (!equals)
+		return error_set(loader->err, -EINVAL, "--set: expected KEY=VALUE, not '%s'",
+				 setting);
+	key = strndup(setting, (size_t)(equals - setting));
+	if (!key)
+		return error_no_memory(loader->err);
+	ret = loader_set(loader, "--set", text_trim(key), equals + 1);
+	free(key);
+	return ret;
+}
+
+static void default_text(char field[static CONFIG_TEXT], const char *text)
+{
+	if (!*field)
+		snprintf(field, CONFIG_TEXT, "%s", text);
+}
+
+static void config_complete(struct agent_config *config)
+{
+	struct schedule_config *schedule = &config->schedule;
+	struct sampling_config *sampling = &config->sampling;
+	char host[256] = "";
+
+	if (!schedule->interval)
+		schedule->interval = MAX_OF(DEFAULT_INTERVAL, schedule->duration);
+	if (!schedule->duration)
+		schedule->duration = schedule->interval;
+	if (!config->max_windows)
+		config->max_windows = MAX_OF(10, DEFAULT_SPOOL_TIME / schedule->interval);
+	if (!sampling->frequency && !sampling->period)
+		sampling->frequency = DEFAULT_FREQUENCY;
+	if (sampling->frequency)
+		sampling->period = 0;
+	gethostname(host, sizeof(host) - 1);
+	default_text(config->labels.host, host);
+	default_text(sampling->events, "cpu-clock");
+	default_text(config->destination, DEFAULT_DESTINATION);
+	default_text(config->config_directory, config->destination);
+}
+
+static int config_check(const struct agent_config *config, struct ktally_error *err)
+{
+	const struct push_config *push = &config->push;
+
+	if (config->schedule.duration > config->schedule.interval)
+		return error_set(err, -EINVAL,
+				 "sample_duration is longer than collection_interval; "
+				 "make them equal for back-to-back windows");
+	if (config->sampling.processes.count && *config->sampling.cgroup)
+		return error_set(err, -EINVAL, "process and cgroup are both set; keep one");
+	if (*push->basic_auth_file && *push->bearer_token_file)
+		return error_set(
+			err, -EINVAL,
+			"push_basic_auth_file and push_bearer_token_file are both set; keep one");
+	return 0;
+}
+
+int config_load(const struct config_source *source, const struct ktally_log *log,
+		struct agent_config *config, struct ktally_error *err)
+{
+	struct loader loader = { .config = config, .log = log, .err = err, .path = source->path };
+	int ret;
+
+	config_set_defaults(config);
+	ret = source->path ? loader_read_file(&loader) : 0;
+	for (size_t i = 0; !ret && i < source->setting_count; i++)
+		ret = loader_read_setting(&loader, source->settings[i]);
+	if (ret)
+		return ret;
+	config_complete(config);
+	return config_check(config, err);
+}
+
+int config_check_setting(const char *setting, struct ktally_error *err)
+{
+	struct agent_config config;
+	struct loader loader = { .config = &config, .err = err };
+
+	config_set_defaults(&config);
+	return loader_read_setting(&loader, setting);
+}

@@ -1,0 +1,203 @@
+#include "agent/metrics.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <version.h>
+
+#include "agent/files.h"
+#include "base/clock.h"
+
+static const char *const round_results[ROUND_RESULT_COUNT] = {
+	[ROUND_OK] = "ok",
+	[ROUND_NO_CONSENT] = "no_consent",
+	[ROUND_NO_TARGET] = "no_target",
+	[ROUND_CAPTURE_FAILED] = "capture_failed",
+	[ROUND_DISK_FULL] = "disk_full",
+	[ROUND_WRITE_FAILED] = "write_failed",
+};
+
+static const char *const upload_results[UPLOAD_RESULT_COUNT] = {
+	[UPLOAD_ACCEPTED] = "accepted",	      [UPLOAD_REFUSED] = "refused",
+	[UPLOAD_THROTTLED] = "throttled",     [UPLOAD_SERVER_ERROR] = "server_error",
+	[UPLOAD_DENIED] = "denied",	      [UPLOAD_TIMEOUT] = "timeout",
+	[UPLOAD_UNREACHABLE] = "unreachable",
+};
+
+static const char *const push_fates[PUSH_FATE_COUNT] = {
+	[PUSH_DELIVERED] = "delivered",
+	[PUSH_REFUSED] = "refused",
+	[PUSH_EXPIRED] = "expired",
+	[PUSH_UNREADABLE] = "unreadable",
+};
+
+const char *round_result_name(enum round_result result)
+{
+	return round_results[result];
+}
+
+void capture_stats_add(struct capture_stats *sum, const struct capture_stats *more)
+{
+	sum->taken += more->taken;
+	sum->recorded += more->recorded;
+	for (int i = 0; i < LOSS_CAUSE_COUNT; i++)
+		sum->lost[i] += more->lost[i];
+	for (int i = 0; i < STACK_END_COUNT; i++)
+		sum->ends[i] += more->ends[i];
+	sum->deferred += more->deferred;
+	sum->lost_records += more->lost_records;
+	sum->bpf_runs += more->bpf_runs;
+	sum->bpf_ns += more->bpf_ns;
+}
+
+u64 resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128], *resident;
+	u64 pages = 0;
+
+	if (!file)
+		return 0;
+	if (fgets(line, sizeof(line), file) && strtoull(line, &resident, 10))
+		pages = strtoull(resident, NULL, 10);
+	fclose(file);
+	return pages * (u64)sysconf(_SC_PAGESIZE);
+}
+
+static u64 open_descriptors(void)
+{
+	DIR *folder = files_list(AT_FDCWD, "/proc/self/fd");
+	u64 count = 0;
+
+	if (!folder)
+		return 0;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		count += entry->d_name[0] != '.';
+	closedir(folder);
+	return count - 1;
+}
+
+static void describe(FILE *out, const char *name, const char *type, const char *help)
+{
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void put(FILE *out, const char *type, const char *name, const char *help, double value)
+{
+	describe(out, name, type, help);
+	if (isnan(value))
+		fprintf(out, "%s NaN\n", name);
+	else
+		fprintf(out, "%s %.15g\n", name, value);
+}
+
+static void counter(FILE *out, const char *name, const char *help, u64 value)
+{
+	put(out, "counter", name, help, (double)value);
+}
+
+static void gauge(FILE *out, const char *name, const char *help, u64 value)
+{
+	put(out, "gauge", name, help, (double)value);
+}
+
+static void counters(FILE *out, const char *name, const char *help, const char *label,
+		     const char *const *names, const u64 *values, size_t count)
+{
+	describe(out, name, "counter", help);
+	for (size_t i = 0; i < count; i++)
+		fprintf(out, "%s{%s=\"%s\"} %" PRIu64 "\n", name, label, names[i], values[i]);
+}
+
+static void write_samples(const struct metrics *metrics, FILE *out)
+{
+	const struct capture_stats *stats = &metrics->capture;
+	const char *causes[LOSS_CAUSE_COUNT], *ends[STACK_END_COUNT];
+
+	for (int i = 0; i < LOSS_CAUSE_COUNT; i++)
+		causes[i] = loss_cause_name(i);
+	for (int i = 0; i < STACK_END_COUNT; i++)
+		ends[i] = stack_end_name(i);
+	counter(out, "ktally_samples_taken_total", "Samples taken: those recorded and those lost.",
+		stats->taken);
+	counter(out, "ktally_samples_recorded_total", "Samples recorded with a stack.",
+		stats->recorded);
+	counters(out, "ktally_samples_lost_total", "Samples whose stack was lost.", "cause", causes,
+		 stats->lost, LOSS_CAUSE_COUNT);
+	counters(out, "ktally_stacks_total", "Recorded samples, by how their stack ends.", "end",
+		 ends, stats->ends, STACK_END_COUNT);
+	put(out, "gauge", "ktally_whole_stacks_ratio",
+	    "Share of stacks that reached their root, in the last window with samples.",
+	    metrics->whole_share);
+	counter(out, "ktally_samples_deferred_total", "Stacks finished in user space.",
+		stats->deferred);
+	counter(out, "ktally_process_events_lost_total", "Process events that the kernel dropped.",
+		stats->lost_records);
+	counter(out, "ktally_samples_written_total", "Samples in windows that reached the spool.",
+		metrics->samples_written);
+	counter(out, "ktally_samples_discarded_total", "Samples in windows that did not.",
+		metrics->samples_discarded);
+}
+
+static void write_delivery(const struct metrics *metrics, FILE *out)
+{
+	const struct spool_stats *spool = &metrics->spool;
+	const struct push_stats *push = &metrics->push;
+
+	gauge(out, "ktally_spool_profiles", "Windows in the spool.", spool->windows);
+	gauge(out, "ktally_spool_waiting_profiles",
+	      "Windows that are neither pushed nor set aside.", spool->waiting);
+	gauge(out, "ktally_spool_bytes", "Size of the spool.", spool->bytes);
+	counter(out, "ktally_spool_evicted_total", "Waiting windows removed to keep the bounds.",
+		spool->evicted);
+	counter(out, "ktally_spool_processed_total", "Windows removed by the processed list.",
+		spool->processed);
+	counters(out, "ktally_push_requests_total", "Requests to the server.", "result",
+		 upload_results, push->requests, UPLOAD_RESULT_COUNT);
+	counters(out, "ktally_push_profiles_total", "Windows that pushing is done with.", "result",
+		 push_fates, push->windows, PUSH_FATE_COUNT);
+	counter(out, "ktally_push_samples_total", "Samples that the server accepted.",
+		push->samples);
+	counter(out, "ktally_push_bytes_total", "Bytes that the server accepted.", push->bytes);
+	counters(out, "ktally_pulls_total", "Requests for /debug/pprof/profile.", "result",
+		 (const char *const[]){ "served", "refused" },
+		 (const u64[]){ metrics->pulls_served, metrics->pulls_refused }, 2);
+}
+
+static void write_cost(const struct metrics *metrics, FILE *out)
+{
+	put(out, "counter", "process_cpu_seconds_total", "User and system time of the agent.",
+	    (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 1e9);
+	put(out, "counter", "ktally_bpf_seconds_total",
+	    "Time in the agent's BPF programs, while kernel.bpf_stats_enabled is 1.",
+	    (double)metrics->capture.bpf_ns / 1e9);
+	gauge(out, "process_resident_memory_bytes", "Resident memory.", resident_bytes());
+	gauge(out, "ktally_bpf_map_bytes", "Kernel memory in BPF maps and rings.",
+	      metrics->capture.map_bytes);
+	gauge(out, "ktally_memory_budget_bytes", "The setting memory_budget.",
+	      metrics->memory_budget);
+	counter(out, "ktally_memory_trims_total", "Times that caches were emptied for the budget.",
+		metrics->memory_trims);
+	gauge(out, "process_open_fds", "Open file descriptors.", open_descriptors());
+	gauge(out, "process_start_time_seconds", "When the agent started, in Unix time.",
+	      metrics->start_time / NS_PER_SEC);
+}
+
+void metrics_write(const struct metrics *metrics, FILE *out)
+{
+	describe(out, "ktally_build_info", "gauge", "The version that is running.");
+	fputs("ktally_build_info{version=\"" KTALLY_VERSION "\",commit=\"" KTALLY_COMMIT "\"} 1\n",
+	      out);
+	gauge(out, "ktally_consent", "Whether sampling is allowed.", metrics->consent);
+	gauge(out, "ktally_sampling", "Whether sampling is on at this moment.", metrics->sampling);
+	counters(out, "ktally_rounds_total", "Rounds that have ended.", "result", round_results,
+		 metrics->rounds, ROUND_RESULT_COUNT);
+	counters(out, "ktally_reloads_total", "Reloads of the configuration.", "result",
+		 (const char *const[]){ "ok", "failed" },
+		 (const u64[]){ metrics->reloads, metrics->failed_reloads }, 2);
+	write_samples(metrics, out);
+	write_delivery(metrics, out);
+	write_cost(metrics, out);
+}
