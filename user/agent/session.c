@@ -13,7 +13,6 @@
 #include "symbols/symbolize.h"
 
 /* Shares of the memory budget. The rest is for the program, the maps and the open window. */
-#define KERNEL_TABLES_SHARE 16
 #define USER_TABLES_SHARE 16
 #define SYMBOLS_SHARE 8
 
@@ -134,7 +133,7 @@ static int session_build(struct session *session, const struct ktally_log *log,
 	options->timeline = config->perf_data || builder.labels & LABELS_OF_TIMELINE;
 	options->cgroups = true;
 	options->min_off_cpu_ns = config->min_off_cpu;
-	options->table_bytes = config->memory_budget / KERNEL_TABLES_SHARE;
+	options->memory_budget = config->memory_budget;
 	options->log = log;
 	session->store = binary_store_new(&store);
 	session->builder = session->store ? builder_new(&builder, session->store) : NULL;

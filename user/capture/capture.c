@@ -430,5 +430,6 @@ void capture_get_stats(const struct capture *capture, struct capture_stats *stat
 	*stats = *samples_stats(capture->samples);
 	stats->deferred = capture->deferred;
 	stats->lost_records = live_lost_records(capture->live);
+	stats->map_bytes = perf_events_memory(capture->perf);
 	engine_get_stats(capture->engine, stats);
 }

@@ -23,6 +23,8 @@ struct capture_options {
 	size_t table_bytes;    /* kernel memory for unwind tables; 0 for the default */
 	size_t ring_bytes;     /* 0 to follow the rate and the number of CPUs */
 	u32 map_entries;       /* distinct stacks between two drains; 0 likewise */
+	/* For a long run: the default sizes keep to shares of this, and drains are rare. Or 0. */
+	u64 memory_budget;
 	const struct ktally_log *log;
 };
 

@@ -181,7 +181,8 @@ static int cpu_open(struct perf_events *events, u32 index, struct ktally_error *
 		return fd == -ENODEV ? 0 : open_error(err, fd, "a CPU");
 	cpu->anchor = fd;
 	ret = descriptors_add(&cpu->own, fd, err)
-		      ?: sideband_map(&cpu->ring, fd, events->cpu_count, err);
+		      ?: sideband_map(&cpu->ring, fd, engine_sizes(events->engine)->sideband_bytes,
+				      err);
 	if (!ret && epoll_ctl(events->epoll, EPOLL_CTL_ADD, fd, &wake))
 		ret = error_errno(err, "cannot wait for a perf event");
 	for (size_t i = 0; !ret && i < cpu->followers.fds.count; i++)
@@ -318,6 +319,15 @@ void perf_events_free(struct perf_events *events)
 bool perf_events_unfiltered(const struct perf_events *events)
 {
 	return events->whole_cpus && events->options->target.kind != TARGET_MACHINE;
+}
+
+u64 perf_events_memory(const struct perf_events *events)
+{
+	u64 bytes = 0;
+
+	for (u32 index = 0; index < events->cpu_count; index++)
+		bytes += events->cpus[index].ring.page ? events->cpus[index].ring.size : 0;
+	return bytes;
 }
 
 int perf_events_read(struct perf_events *events, struct queue *queue, struct ktally_error *err)

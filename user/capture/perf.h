@@ -19,6 +19,9 @@ void perf_events_free(struct perf_events *events);
 /* Whether the rings also carry records of processes that are not the target's. */
 bool perf_events_unfiltered(const struct perf_events *events);
 
+/* The bytes of the rings. */
+u64 perf_events_memory(const struct perf_events *events);
+
 int perf_events_read(struct perf_events *events, struct queue *queue, struct ktally_error *err);
 
 /* Follows CPUs that have come online. Their records since then are missing: an EVENT_LOST. */

@@ -66,11 +66,11 @@ struct perf_event_attr sideband_attr(bool processes)
 	};
 }
 
-int sideband_map(struct sideband_ring *ring, int fd, u32 cpu_count, struct ktally_error *err)
+int sideband_map(struct sideband_ring *ring, int fd, size_t bytes, struct ktally_error *err)
 {
 	size_t page = (size_t)getpagesize();
 
-	for (size_t pages = cpu_count <= 32 ? 128 : 64; pages >= 4; pages /= 2) {
+	for (size_t pages = bytes / page; pages >= 4; pages /= 2) {
 		size_t size = (pages + 1) * page;
 		void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 

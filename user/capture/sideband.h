@@ -13,8 +13,8 @@ struct sideband_ring {
 /* An event that counts nothing, and writes records in the layout that this module reads. */
 struct perf_event_attr sideband_attr(bool processes);
 
-/* Takes less than it would like if the limit on locked memory says so. */
-int sideband_map(struct sideband_ring *ring, int fd, u32 cpu_count, struct ktally_error *err);
+/* Takes less than `bytes` if the limit on locked memory says so. */
+int sideband_map(struct sideband_ring *ring, int fd, size_t bytes, struct ktally_error *err);
 void sideband_unmap(struct sideband_ring *ring);
 
 /* Empties the ring into `queue`. Records that the kernel dropped become an EVENT_LOST. */

@@ -1,10 +1,14 @@
 #include "capture/sizes.h"
 
-#define MIB (UINT64_C(1) << 20)
+#define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
 /* Stands for the rate of an event that has none. A higher one makes drains come early. */
 #define GUESSED_RATE 5000
 /* Ring space for each sample of one second: in a burst of new processes, all are deferred. */
 #define RING_BYTES_PER_HZ 2048
+#define MIN_COUNT_ENTRIES 4096
+/* An entry in both count maps, with its share of the stack ids. */
+#define COUNT_ENTRY_BYTES 320
 
 static u64 clamp(u64 value, u64 low, u64 high)
 {
@@ -29,26 +33,49 @@ static u64 sampler_rate(const struct sampler *sampler)
 	return GUESSED_RATE;
 }
 
+/* What one kind of buffer may take: a power of two, rounded down. */
+static u64 budget_share(const struct capture_options *options, u64 parts)
+{
+	if (!options->memory_budget)
+		return UINT32_MAX;
+	return power_of_two_from(MIN_OF(options->memory_budget / parts, 1024 * MIB) + 1) / 2;
+}
+
+/* At a low rate, waking up costs more than the samples do. */
+static u64 drain_interval(const struct capture_options *options, u64 rate)
+{
+	if (options->drain_interval_ns)
+		return options->drain_interval_ns;
+	return (options->memory_budget ? clamp(MIN_COUNT_ENTRIES / 2 / rate, 1, 5) : 1) *
+	       NS_PER_SEC;
+}
+
 struct sizes sizes_choose(const struct capture_options *options, u32 online_cpus, u64 threads)
 {
-	struct sizes sizes = { .drain_interval_ns = options->drain_interval_ns ?: NS_PER_SEC };
+	struct sizes sizes = { .waits = 1 };
 	u64 rate = 0, per_drain, ring, pool;
 
-	sizes.waits = 1;
 	for (size_t i = 0; i < options->sampler_count; i++) {
 		rate += sampler_rate(&options->samplers[i]) * online_cpus;
 		if (options->samplers[i].unit == WEIGHT_OFF_CPU_NS)
 			sizes.waits = (u32)clamp(2 * threads, 32768, MAX_PIDS);
 	}
+	sizes.drain_interval_ns = drain_interval(options, rate ?: 1);
 	/* Every sample may have a stack of its own, and the reader may be a whole interval late. */
-	per_drain = clamp(2 * rate * (sizes.drain_interval_ns / NS_PER_MS) / 1000, 4096, 1 << 19);
+	per_drain = 2 * rate * (sizes.drain_interval_ns / NS_PER_MS) / 1000;
+	per_drain = MIN_OF(per_drain, budget_share(options, 16) / COUNT_ENTRY_BYTES);
+	per_drain = clamp(per_drain, MIN_COUNT_ENTRIES, 1 << 19);
 	sizes.count_entries = options->timeline ? 1 : options->map_entries ?: (u32)per_drain;
 	sizes.drain_keys = MAX_OF(1, sizes.count_entries / 4 * 3 / online_cpus);
 	sizes.stack_ids = power_of_two_from(4 * per_drain);
 
-	ring = options->ring_bytes ?: clamp(rate * RING_BYTES_PER_HZ, 2 * MIB, 128 * MIB);
+	ring = MIN_OF(rate * RING_BYTES_PER_HZ, budget_share(options, 16));
+	ring = options->ring_bytes ?: clamp(ring, 2 * MIB, 128 * MIB);
 	sizes.ring_bytes = power_of_two_from(clamp(ring, 4096, 1024 * MIB));
-	pool = options->table_bytes ?: clamp((22 + online_cpus) * MIB, 0, 256 * MIB);
+	pool = options->memory_budget ? options->memory_budget / 16 : (22 + online_cpus) * MIB;
+	pool = options->table_bytes ?: MIN_OF(pool, 256 * MIB);
 	sizes.pool_slots = (u32)(clamp(pool, 4096, 1024 * MIB) / sizeof(union pool_slot));
+	sizes.sideband_bytes = (u32)clamp(budget_share(options, UINT64_C(8) * online_cpus),
+					  32 * KIB, online_cpus <= 32 ? 512 * KIB : 256 * KIB);
 	return sizes;
 }

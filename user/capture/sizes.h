@@ -11,6 +11,7 @@ struct sizes {
 	u32 waits;
 	u32 ring_bytes; /* a power of two */
 	u32 pool_slots;
+	u32 sideband_bytes; /* for each CPU; a power of two */
 };
 
 struct sizes sizes_choose(const struct capture_options *options, u32 online_cpus, u64 threads);
