@@ -1,6 +1,5 @@
 #include "symbols/debug_file.h"
 
-#include <elfutils/debuginfod.h>
 #include <limits.h>
 #include <lzma.h>
 #include <stdarg.h>
@@ -134,30 +133,16 @@ static void try_perf_cache(struct file_search *search, const char *name)
 
 static void try_debuginfod(struct file_search *search)
 {
-	const char *urls = secure_getenv(DEBUGINFOD_URLS_ENV_VAR);
 	struct binary_store *store = search->store;
 	struct stat status = { 0 };
 	int fd;
 
-	if (search->fd >= 0 || !search->build_id->size || !urls || !*urls ||
-	    store->options.no_debuginfod || store->debuginfod_failed)
+	if (search->fd >= 0 || store->options.no_debuginfod)
 		return;
-	if (!store->debuginfod)
-		store->debuginfod = debuginfod_begin();
-	if (!store->debuginfod)
-		return;
-	fd = (search->debug ? debuginfod_find_debuginfo : debuginfod_find_executable)(
-		store->debuginfod, search->build_id->bytes, search->build_id->size, NULL);
-	if (fd >= 0) {
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	fd = debuginfod_fetch(&store->debuginfod, search->build_id, search->debug,
+			      store->options.log);
+	if (fd >= 0)
 		consider(search, fd, &status);
-	} else if (fd == -ETIME || fd == -ECONNREFUSED || fd == -EHOSTUNREACH) {
-		/* Waiting for it again with every binary would take minutes. */
-		store->debuginfod_failed = true;
-		log_warn(store->options.log,
-			 "no answer from debuginfod (%s); check or unset DEBUGINFOD_URLS",
-			 strerror(-fd));
-	}
 }
 
 void file_search_executable(struct file_search *search)

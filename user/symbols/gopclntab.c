@@ -242,10 +242,10 @@ static bool funcdata_fits(struct gopclntab *table)
 	for (u32 i = 0; i < MIN_OF(table->count, 512) && checked < 16; i++) {
 		if (!gopclntab_function(table, i, &function) || !function.inline_indexes)
 			continue;
-		if (!read_inlined_call(table, &function, 0, &call) || !call.name ||
+		if (!read_inlined_call(table, &function, 0, &call) ||
 		    !read_string(table, table->names, table->units, call.name, name))
 			return false;
-		checked++;
+		checked += call.name != 0;
 	}
 	return checked;
 }

@@ -210,7 +210,8 @@ static struct native *search(struct request *request)
 
 		if (found < 0) {
 			if (found == -EMFILE || found == -ENFILE ||
-			    (place == PLACE_PROCESS_ROOT && request->problem == -ENOENT))
+			    (request->problem == -ENOENT &&
+			     (place == PLACE_PROCESS_ROOT || place == PLACE_OWN_ROOT)))
 				request->problem = found;
 			continue;
 		}

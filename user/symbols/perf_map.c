@@ -91,7 +91,7 @@ static int add_visible(const struct symtab *all, struct symtab *visible, struct 
 	struct map_entry *entry = map_find(copied, line->name);
 	size_t count = visible->symbols.count;
 
-	if (entry) {
+	if (entry && count) {
 		struct symbol *last = &visible->symbols.items[count - 1];
 		struct symbol piece = { .start = start, .size = end - start, .name = entry->value };
 

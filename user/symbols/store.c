@@ -1,6 +1,5 @@
 #include "symbols/store.h"
 
-#include <elfutils/debuginfod.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -55,8 +54,7 @@ void binary_store_free(struct binary_store *store)
 	map_free(&store->jit_maps);
 	roots_close(&store->roots);
 	kernel_free(store->kernel);
-	if (store->debuginfod)
-		debuginfod_end(store->debuginfod);
+	debuginfod_close(&store->debuginfod);
 	free(store);
 }
 
@@ -342,7 +340,7 @@ void binary_store_trim(struct binary_store *store, size_t budget)
 			binary->kind->shed(binary, SHED_STALE_MOUNTS);
 	}
 	roots_close(&store->roots);
-	store->debuginfod_failed = false;
+	store->debuginfod.given_up = false;
 	store->budget = budget;
 	store_shrink(store);
 	/* Every profile needs the kernel's table, and it is the slowest to read again. */

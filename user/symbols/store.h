@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "profile/profile.h"
 #include "symbols/binary.h"
+#include "symbols/debuginfod.h"
 #include "symbols/roots.h"
 #include "symbols/source_line.h"
 
@@ -75,8 +76,7 @@ struct binary_store {
 	struct map jit_maps; /* from a live pid to an id */
 	struct roots roots;
 	struct kernel *kernel; /* the running one, once it is needed */
-	struct debuginfod_client *debuginfod;
-	bool debuginfod_failed;
+	struct debuginfod debuginfod;
 	u64 last_id, clock;
 	size_t descriptors; /* kept by binaries */
 	size_t budget;
