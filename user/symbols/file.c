@@ -31,6 +31,8 @@ const char *file_problem(int code)
 		return "the file was overwritten or cut short after it was mapped";
 	case FILE_UNPROVEN:
 		return "the recording has no build-id to check it by";
+	case FILE_UNPLACED:
+		return "the recording does not say where it was loaded";
 	case FILE_FOREIGN:
 		return "the file belongs to another user";
 	default:

@@ -19,6 +19,7 @@
 #define FILE_DIFFERENT (-ESTALE)
 #define FILE_CHANGED (-ETXTBSY)
 #define FILE_UNPROVEN (-ENOKEY)
+#define FILE_UNPLACED (-EADDRNOTAVAIL)
 #define FILE_FOREIGN (-EKEYREJECTED)
 
 /* Completes "no names for PATH: ". */

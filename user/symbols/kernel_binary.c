@@ -77,7 +77,7 @@ static int begin_recorded_image(struct kernel_binary *self, struct kernel *kerne
 	int status = 0;
 
 	if (!self->anchor) {
-		binary_warn(&self->binary, -EPERM, "its addresses were hidden from the recorder");
+		binary_warn(&self->binary, FILE_UNPLACED, NULL);
 		return 0;
 	}
 	if (same && kernel->text) {

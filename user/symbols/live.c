@@ -3,10 +3,12 @@
  * exec or gone, and the path may lead elsewhere, so every candidate has to prove itself.
  */
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -15,6 +17,10 @@
 #include "symbols/native.h"
 
 #define DELETED " (deleted)"
+/* overlayfs may put the number of a file's layer in the top bits of its inode. */
+#define LAYER_INODE_MASK ((UINT64_C(1) << 48) - 1)
+
+static const struct build_id no_build_id;
 
 /* The places to look, in order. Each recent root follows as one more. */
 enum place {
@@ -100,13 +106,25 @@ static bool own_mapping_has_inode(const void *address, u64 device, u64 inode)
 	return same;
 }
 
-/* On overlayfs and btrfs, stat and the kernel's list of mappings disagree. So map it and look. */
+static bool is_on_overlay(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+/*
+ * On overlayfs and btrfs, stat and the kernel's list of mappings disagree: so map it and look. Some
+ * kernels report the layer's disk in perf's records only, and nothing else tells which that is.
+ */
 bool live_file_has_inode(int fd, const struct stat *status, u64 device, u64 inode)
 {
 	void *page;
 	bool same;
 
 	if (status->st_dev == device && status->st_ino == inode)
+		return true;
+	if (major(device) && !((status->st_ino ^ inode) & LAYER_INODE_MASK) && is_on_overlay(fd))
 		return true;
 	page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (page == MAP_FAILED)
@@ -116,21 +134,39 @@ bool live_file_has_inode(int fd, const struct stat *status, u64 device, u64 inod
 	return same;
 }
 
-static bool proves_itself(const struct request *request, size_t place, int fd,
-			  const struct stat *status, const struct build_id *build_id)
+/* Overwritten, or a new file that has been given the old one's inode. */
+static bool written_since_mapping(const struct request *request, size_t place,
+				  const struct stat *status)
+{
+	s64 changed = timespec_ns(status->st_ctim), written = timespec_ns(status->st_mtim);
+
+	/* A time in the future comes from another clock, and deleting a file changes its time too.
+	 */
+	if (!request->mapped_ns || changed <= request->mapped_ns || !status->st_nlink ||
+	    changed > (s64)clock_ns(CLOCK_REALTIME))
+		return false;
+	return place != PLACE_MAPPING || written > request->mapped_ns;
+}
+
+/* What the process itself leads to needs no device to prove it. */
+static bool has_inode_at_a_glance(const struct request *request, size_t place,
+				  const struct stat *status)
 {
 	u64 device = request->key.numbers[0], inode = request->key.numbers[1];
 
+	if (place <= PLACE_PROCESS_ROOT)
+		return !inode || !((status->st_ino ^ inode) & LAYER_INODE_MASK);
+	return status->st_dev == device && status->st_ino == inode;
+}
+
+static bool proves_itself(const struct request *request, size_t place, int fd,
+			  const struct stat *status, const struct build_id *build_id)
+{
 	if (request->key.build_id.size)
 		return build_id_matches(&request->key.build_id, build_id);
-	/* Written since it was mapped: overwritten, or a new file with the old one's inode. */
-	if (request->mapped_ns && timespec_ns(status->st_ctim) > request->mapped_ns &&
-	    (timespec_ns(status->st_mtim) > request->mapped_ns || place != PLACE_MAPPING) &&
-	    status->st_nlink)
-		return false;
-	if (place <= PLACE_PROCESS_ROOT && (!inode || status->st_ino == inode))
-		return true;
-	return live_file_has_inode(fd, status, device, inode);
+	return !written_since_mapping(request, place, status) &&
+	       (has_inode_at_a_glance(request, place, status) ||
+		live_file_has_inode(fd, status, request->key.numbers[0], request->key.numbers[1]));
 }
 
 /*
@@ -163,41 +199,61 @@ static void note_user(struct native *native, const struct file_user *user)
 	(void)vec_push(&native->users, *user);
 }
 
-static struct native *open_candidate(struct request *request, size_t place, int found,
-				     const struct stat *status)
+/* Finds or makes the binary of a file that has proved itself, and takes the descriptor. */
+static struct native *admit(struct request *request, int fd, const struct stat *status,
+			    const struct build_id *build_id)
 {
-	struct binary_key key = file_key(status, &request->key.build_id);
-	struct native *native =
-		key.build_id.size ? store_find(request->store, &key, request->path) : NULL;
-	struct build_id build_id;
-	bool is_elf;
-	int fd;
+	struct binary_key shared = file_key(status, build_id),
+			  exact = file_key(status, &no_build_id);
+	struct native *native = store_find(request->store, &shared, request->path);
 
-	if (native && native->fd >= 0)
-		return native;
-	fd = file_open_found(found);
-	if (fd < 0) {
-		request->problem = fd;
-		return NULL;
-	}
-	is_elf = elf_file_identify(fd, &build_id);
-	if (!proves_itself(request, place, fd, status, &build_id) || !is_elf) {
-		if (place != PLACE_EXECUTABLE && request->problem == -ENOENT)
-			request->problem = is_elf ? FILE_DIFFERENT : FILE_DAMAGED;
-		file_close(&fd);
-		return NULL;
-	}
-	key = file_key(status, &build_id);
-	native = store_find(request->store, &key, request->path);
 	if (!native)
-		native = native_new(request->store, SOURCE_OPENED, &key, request->path);
+		native = native_new(request->store, SOURCE_OPENED, &shared, request->path);
 	if (native && native->fd < 0) {
 		native->users.count = 0;
 		native_adopt(native, fd, status);
 	} else {
 		file_close(&fd);
 	}
-	return native;
+	return native && store_index(&native->binary, &exact) ? native : NULL;
+}
+
+/* The usual case: a file that is open already, which takes no more than its status to tell. */
+static struct native *recognize(const struct request *request, size_t place,
+				const struct stat *status)
+{
+	struct binary_key key = file_key(status, &no_build_id);
+	struct native *native = store_find(request->store, &key, request->path);
+
+	if (!native || native->fd < 0)
+		return NULL;
+	if (request->key.build_id.size)
+		return build_id_matches(&request->key.build_id, &native->binary.build_id) ? native
+											  : NULL;
+	return !written_since_mapping(request, place, status) &&
+			       has_inode_at_a_glance(request, place, status)
+		       ? native
+		       : NULL;
+}
+
+static struct native *open_candidate(struct request *request, size_t place, int found,
+				     const struct stat *status)
+{
+	int fd = file_open_found(found);
+	struct build_id build_id;
+	bool is_elf;
+
+	if (fd < 0) {
+		request->problem = fd;
+		return NULL;
+	}
+	is_elf = elf_file_identify(fd, &build_id);
+	if (is_elf && proves_itself(request, place, fd, status, &build_id))
+		return admit(request, fd, status, &build_id);
+	if (place != PLACE_EXECUTABLE && request->problem == -ENOENT)
+		request->problem = is_elf ? FILE_DIFFERENT : FILE_DAMAGED;
+	file_close(&fd);
+	return NULL;
 }
 
 static struct native *search(struct request *request)
@@ -215,7 +271,9 @@ static struct native *search(struct request *request)
 				request->problem = found;
 			continue;
 		}
-		native = open_candidate(request, place, found, &status);
+		native = recognize(request, place, &status);
+		if (!native)
+			native = open_candidate(request, place, found, &status);
 		file_close(&found);
 		if (native) {
 			note_user(native, &request->user);

@@ -14,6 +14,8 @@
 #define MAX_DESCRIPTORS 4096
 /* What naming one binary may open at once. */
 #define SPARE_DESCRIPTORS 8
+/* A recording from elsewhere lacks dozens of files, all for one reason. */
+#define MAX_LISTED_ABSENT 4
 
 struct key_entry {
 	struct binary_key key;
@@ -411,11 +413,26 @@ Elf *binary_read_debug_elf(struct binary_store *store, u64 id)
 
 void binary_warn_of(struct binary *binary, const char *what, int problem, const char *cure)
 {
+	struct binary_store *store = binary->store;
+	bool quiet = false;
+
 	if (binary->warned)
 		return;
 	binary->warned = true;
-	log_warn(binary->store->options.log, "no %s for %s: %s%s%s", what, binary->path,
-		 file_problem(problem), cure ? "; " : "", cure ? cure : "");
+	if (problem == -ENOENT || problem == FILE_UNPROVEN || problem == FILE_DIFFERENT)
+		quiet = ++store->absent > MAX_LISTED_ABSENT;
+	log_write(store->options.log, quiet ? KTALLY_LOG_DEBUG : KTALLY_LOG_WARNING,
+		  "no %s for %s: %s%s%s", what, binary->path, file_problem(problem),
+		  cure ? "; " : "", cure ? cure : "");
+}
+
+void store_sum_up_warnings(struct binary_store *store)
+{
+	if (store->absent > MAX_LISTED_ABSENT)
+		log_warn(store->options.log,
+			 "no names for %zu more, whose files are not here either",
+			 store->absent - MAX_LISTED_ABSENT);
+	store->absent = 0;
 }
 
 void binary_warn(struct binary *binary, int problem, const char *cure)

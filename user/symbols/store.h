@@ -80,6 +80,7 @@ struct binary_store {
 	u64 last_id, clock;
 	size_t descriptors; /* kept by binaries */
 	size_t budget;
+	size_t absent; /* binaries of this profile whose files are not here */
 	s64 created_ns;
 	s64 recorded_ns; /* when the recording was made, if on this machine since its boot; or 0 */
 };
@@ -109,6 +110,8 @@ size_t binary_memory(const struct binary *binary);
 void binary_warn(struct binary *binary, int problem, const char *cure);
 /* The same for a binary that may lack no more than `what`. */
 void binary_warn_of(struct binary *binary, const char *what, int problem, const char *cure);
+/* Counts those that were too many to list. */
+void store_sum_up_warnings(struct binary_store *store);
 
 static inline void binary_touch(struct binary *binary)
 {
