@@ -1,5 +1,6 @@
 #include "capture/live.h"
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "capture/procfs.h"
 #include "profile/profile.h"
@@ -14,11 +15,19 @@ struct known_process {
 	bool main_thread_gone;
 };
 
+/* Looking a file up takes far longer than mapping it, and a process may do that in a loop. */
+struct last_lookup {
+	u64 incarnation, inode;
+	u32 major, minor;
+	u64 binary, time;
+};
+
 struct live {
 	struct live_parts parts;
 	struct tracker *tracker;
 	struct queue pending;
 	struct map known; /* pid to struct known_process */
+	struct last_lookup last;
 	u64 lost_records;
 	bool warned;
 };
@@ -45,6 +54,7 @@ void live_free(struct live *live)
 		binary_store_forget_process(live->parts.store, (u32)entry->key);
 		free(entry->pointer);
 	}
+	binary_release(live->parts.store, live->last.binary);
 	map_free(&live->known);
 	queue_free(&live->pending);
 	tracker_free(live->tracker);
@@ -77,6 +87,25 @@ static struct known_process *live_begin_incarnation(struct live *live, u32 pid, 
 	return known;
 }
 
+static u64 live_look_up(struct live *live, const struct process *process, u32 pid,
+			const struct event *event)
+{
+	const struct mmap_event *mmap = &event->mmap;
+	struct last_lookup *last = &live->last;
+	u64 incarnation = process ? process_incarnation(process) : 0, before = last->binary;
+
+	if (process && mmap->inode && last->incarnation == incarnation &&
+	    last->inode == mmap->inode && last->major == mmap->major &&
+	    last->minor == mmap->minor && event->time <= last->time)
+		return last->binary;
+	*last = (struct last_lookup){ incarnation, mmap->inode, mmap->major, mmap->minor,
+				      .time = clock_ns(CLOCK_MONOTONIC) };
+	last->binary = binary_store_open_at(live->parts.store, pid, mmap, event->time);
+	binary_hold(live->parts.store, last->binary);
+	binary_release(live->parts.store, before);
+	return last->binary;
+}
+
 static void live_open_binary(struct live *live, const struct known_process *known,
 			     struct event *event)
 {
@@ -87,9 +116,9 @@ static void live_open_binary(struct live *live, const struct known_process *know
 	const struct build_id *build_id;
 
 	/* /proc shows nothing of a main thread that has exited. */
-	mmap->binary = binary_store_open_at(
-		live->parts.store, known->main_thread_gone && !anonymous ? event->tid : event->pid,
-		mmap, event->time);
+	mmap->binary = live_look_up(live, process,
+				    known->main_thread_gone && !anonymous ? event->tid : event->pid,
+				    event);
 	build_id = binary_build_id(live->parts.store, mmap->binary);
 	if (build_id)
 		mmap->build_id = *build_id;
@@ -136,6 +165,15 @@ static bool live_will_replace(const struct live *live, u32 pid)
 	return false;
 }
 
+static bool has_mappings(const struct queue *events)
+{
+	for (size_t i = 0; i < queue_length(events); i++) {
+		if (queue_peek(events, i)->type == EVENT_MMAP)
+			return true;
+	}
+	return false;
+}
+
 /* With `check`, what /proc shows is dropped if it is of a later program than the one at `time`. */
 static int live_read_process(struct live *live, u32 pid, u64 time, bool check,
 			     struct ktally_error *err)
@@ -155,7 +193,8 @@ static int live_read_process(struct live *live, u32 pid, u64 time, bool check,
 		ret = live_read(live, err);
 	if (ret)
 		goto out;
-	if (check && live_will_replace(live, pid))
+	/* A process on its way out has a name still, but no mappings to put in place of ours. */
+	if ((check && live_will_replace(live, pid)) || (known && !has_mappings(&found)))
 		queue_free(&found);
 	if (!known || queue_length(&found))
 		known = live_begin_incarnation(live, pid, false);

@@ -370,8 +370,10 @@ int perf_events_refresh(struct perf_events *events, struct queue *queue, struct 
 		if (cpu_open(events, index, &why))
 			log_warn(events->options->log, "CPU %u is not sampled: %s", index,
 				 why.message);
-		if (!ret && cpu->anchor >= 0)
-			ret = queue_push(queue, &gap, err);
+		if (ret || cpu->anchor < 0)
+			continue;
+		log_debug(events->options->log, "CPU %u is online", index);
+		ret = queue_push(queue, &gap, err);
 	}
 	return ret;
 }
