@@ -1,0 +1,150 @@
+# Which processes ktally record samples, and what their pids and addresses mean over time.
+load common
+load record
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	build_workload burn burn.c
+	build_workload lifecycle lifecycle.c
+	build_workload alpha twin.c -no-pie -DNAME=alpha -DFRAME_BYTES=1024
+	build_workload omega twin.c -no-pie -DNAME=omega -DFRAME_BYTES=2048
+	build_workload alpha.so twin.c -shared -fPIC -DNAME=alpha -DFRAME_BYTES=1024
+	build_workload omega.so twin.c -shared -fPIC -DNAME=omega -DFRAME_BYTES=2048
+	export BIN=$PWD PATH=$PWD:$PATH
+}
+
+setup() {
+	need_root
+	need_tools go jq
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	stop_started
+	[ -z "${cgroup:-}" ] || eventually rmdir "$cgroup/inner" "$cgroup"
+}
+
+# took PATTERN MILLISECONDS: at 999 Hz, that much time is in whole stacks that match.
+took() {
+	within "$(count "^(_start|[_a-z]*clone3?);.*$1" <out.folded)" $(($2 * 8 / 10)) $(($2 * 12 / 10))
+}
+
+@test "a command's descendants are sampled, and nothing else is" {
+	burn split 60 3>&- &
+	started+=($!)
+	record -F 999 -- sh -c 'alpha 0.2 & (omega 0.2; true); wait'
+	took ';alpha' 200
+	took ';omega' 200
+	[ "$(count ';split|record_main' <out.folded)" = 0 ]
+}
+
+@test "-p takes several processes, with their threads and later children, until they end" {
+	start_gated burn threads 0.2 3
+	sh -c 'read -r _ <gate; exec alpha 0.2' 3>&- 4>&- &
+	started+=($!)
+	start_recording -F 999 -p "$gated,$!"
+	open_gate
+	wait "$recorder"
+	accounts_add_up
+	took ';worker' 600
+	took ';main;.*offspring' 200
+	took ';alpha' 200
+}
+
+@test "--cgroup takes what is in it, below it, or moved there, and labels it" {
+	root=$(findmnt -nft cgroup2 -o TARGET) || missing "needs cgroup v2"
+	cgroup=$(mktemp -d "$root/ktally-test.XXXXXX")
+	mkdir "$cgroup/inner"
+	start_gated burn threads 0.2 1
+	echo "$gated" >"$cgroup/cgroup.procs"
+	start_recording -F 999 --cgroup "$cgroup" --labels cgroup -o cpu.pb.gz
+	open_gate
+	sh -c 'echo $$ >"$0/inner/cgroup.procs"; exec alpha 0.2' "$cgroup"
+	omega 0.2
+	wait "$gated"
+	kill "$recorder"
+	wait "$recorder"
+	took ';worker' 200
+	took ';offspring' 200
+	took ';alpha' 200
+	[ "$(count omega <out.folded)" = 0 ]
+	stacks cpu.pb.gz -tagfocus="cgroup=${cgroup##*/}/inner" >inner
+	within "$(share ';alpha' <inner)" 90 100
+}
+
+@test "exec of another binary at the same address" {
+	[ "$(nm "$BIN/alpha" | grep twin_run)" = "$(nm "$BIN/omega" | grep twin_run)" ]
+	record -F 999 -- alpha 0.3 "$BIN/omega" 0.1 "$BIN/alpha" 0.2
+	took ';main;twin_run;alpha' 500
+	took ';main;twin_run;omega' 100
+}
+
+@test "a pid that is used again" {
+	record -F 999 --labels pid,comm -o cpu.pb.gz -- lifecycle reuse "$BIN/alpha" "$BIN/omega"
+	took ';alpha' 200
+	took ';omega' 200
+	[ "$(stacks cpu.pb.gz -tagfocus=comm=alpha | count omega)" = 0 ]
+	[ "$(stacks cpu.pb.gz -tagfocus=comm=omega | count alpha)" = 0 ]
+}
+
+@test "dlclose, and another library at the same address" {
+	record -F 999 -- lifecycle reload "$BIN/alpha.so" "$BIN/omega.so"
+	took ';via_first;twin_run;alpha' 200
+	took ';via_second;twin_run;omega' 200
+	[ "$(count 'via_first.*omega|via_second.*alpha|^\[truncated\].*(alpha|omega)' <out.folded)" = 0 ]
+}
+
+@test "a main thread that exits before its worker, during the recording or before it" {
+	record -F 999 -- lifecycle leader </dev/null
+	took ';survivor' 200
+	start_gated lifecycle leader
+	eventually grep -q ready gated.out
+	start_recording -F 999 -p "$gated"
+	open_gate
+	wait "$recorder"
+	took ';survivor' 200
+}
+
+@test "vfork" {
+	record -F 999 -- lifecycle vfork "$BIN/alpha"
+	took ';main;lend;borrower' 200
+	took ';main;lend;lender' 200
+	took ';main;twin_run;alpha' 200
+}
+
+@test "a process that is gone before ktally gets to look at it" {
+	start_gated sh -c 'read -r _; alpha 0.1; omega 0.1'
+	start_recording -F 999 -p "$gated"
+	kill -STOP "$recorder"
+	open_gate
+	wait "$gated"
+	kill -CONT "$recorder"
+	wait "$recorder"
+	took ';main;twin_run;alpha' 100
+	took ';main;twin_run;omega' 100
+}
+
+@test "60,000 mappings, made during the recording or before it" {
+	record -F 999 -- lifecycle mappings </dev/null
+	accounts_add_up
+	took ';main;.*crowded' 200
+	start_gated lifecycle mappings
+	eventually grep -q ready gated.out
+	start_recording -F 999 -p "$gated"
+	open_gate
+	wait "$recorder"
+	took ';main;.*crowded' 200
+}
+
+@test "a set-user-ID program that a target runs" {
+	install -m 4755 -o 65534 "$BIN/omega" .
+	record -F 999 -- alpha 0.2 "$PWD/omega" 0.3
+	took ';alpha' 200
+	took ';omega' 300
+}
+
+@test "two recordings of one process do not disturb each other" {
+	record -F 999 -- "$KTALLY" record -q -F 999 -o inner.folded -- alpha 0.3
+	took ';alpha' 300
+	within "$(count '^_start;.*;alpha' <inner.folded)" 240 360
+}
