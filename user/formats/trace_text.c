@@ -39,7 +39,13 @@ static void write_event(FILE *out, const struct event *event)
 
 static int stream_status(FILE *out, struct ktally_error *err)
 {
-	return ferror(out) ? error_errno(err, "cannot write the trace") : 0;
+	if (!ferror(out))
+		return 0;
+	/* The failure may be that of an earlier flush, so it is repeated for its cause. */
+	errno = EIO;
+	fputc('\n', out);
+	fflush(out);
+	return error_errno(err, "cannot write the trace");
 }
 
 static int text_begin(UNUSED void *context, UNUSED const struct stream_info *info,

@@ -213,9 +213,13 @@ int ftrace_write(struct ktally_ftrace *ftrace, const char *file, const char *tex
 int ftrace_append(struct ktally_ftrace *ftrace, const char *file, const char *text,
 		  struct ktally_error *err)
 {
-	if (tracefs_instance_file_append(ftrace->files, file, text) < 0)
-		return file_error(err, "write", file);
-	return 0;
+	int fd = ftrace_open_file(ftrace, file, O_WRONLY | O_APPEND, err), status;
+
+	if (fd < 0)
+		return fd;
+	status = write(fd, text, strlen(text)) < 0 ? file_error(err, "write", file) : 0;
+	close(fd);
+	return status;
 }
 
 int ftrace_open_file(struct ktally_ftrace *ftrace, const char *file, int flags,

@@ -54,7 +54,6 @@ struct tracer {
 	struct intern events; /* as "GROUP:NAME"; the chosen ones come first */
 	u32 chosen_count;
 	struct trace_clock clock;
-	char marker_path[96];
 	bool recording, copies_markers, before_exec, resynced;
 	u64 next_scan;
 	int cpu_count;
@@ -182,7 +181,7 @@ static int set_up_buffers(struct tracer *tracer, struct ktally_error *err)
 }
 
 /* /proc/self is how /proc numbers us, which need not be as getpid() does. */
-static int find_marker_path(struct tracer *tracer, struct ktally_error *err)
+static int check_proc(struct ktally_error *err)
 {
 	char self[16] = "";
 
@@ -191,8 +190,6 @@ static int find_marker_path(struct tracer *tracer, struct ktally_error *err)
 	if (strtol(self, NULL, 10) != getpid())
 		return error_set(err, -ESRCH,
 				 "/proc belongs to another PID namespace; mount this one's there");
-	snprintf(tracer->marker_path, sizeof(tracer->marker_path), "/proc/%s/fd/%d/trace_marker",
-		 self, tracer->instance.ftrace->folder);
 	return 0;
 }
 
@@ -206,13 +203,12 @@ int tracer_new(const struct tracer_options *options, struct tracer **result,
 		return error_no_memory(err);
 	tracer->options = *options;
 	tracer->decoder = trace_decoder_new(options->describe);
-	status = tracer->decoder ? ktally_ftrace_open(NULL, &tracer->top, err)
-				 : error_no_memory(err);
+	status = tracer->decoder ? check_proc(err) : error_no_memory(err);
+	status = status ?: ktally_ftrace_open(NULL, &tracer->top, err);
 	if (!status)
 		instance_sweep(tracer->top, options->log);
 	status = status ?: choose_events(tracer, err);
 	status = status ?: instance_create(tracer->top, &tracer->instance, err);
-	status = status ?: find_marker_path(tracer, err);
 	status = status ?: set_up_buffers(tracer, err);
 	status = status ?: for_each_event(tracer, learn_event, err);
 	status = status ?: pid_probe_new(tracer->top, options->log, &tracer->probe, err);
@@ -241,9 +237,9 @@ void tracer_free(struct tracer *tracer)
 	free(tracer);
 }
 
-const char *tracer_marker_path(const struct tracer *tracer)
+int tracer_folder(const struct tracer *tracer)
 {
-	return tracer->marker_path;
+	return tracer->instance.ftrace->folder;
 }
 
 struct trace_clock tracer_clock(const struct tracer *tracer)

@@ -34,8 +34,8 @@ int tracer_new(const struct tracer_options *options, struct tracer **tracer,
 /* Removes the instance. Accepts NULL. */
 void tracer_free(struct tracer *tracer);
 
-/* Where other processes can write markers into this trace. */
-const char *tracer_marker_path(const struct tracer *tracer);
+/* A descriptor of the instance's folder, whose trace_marker leads into this trace. */
+int tracer_folder(const struct tracer *tracer);
 struct trace_clock tracer_clock(const struct tracer *tracer);
 int tracer_now(struct tracer *tracer, u64 *now, struct ktally_error *err);
 

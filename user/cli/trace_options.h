@@ -1,0 +1,26 @@
+/* The command line of `trace`. */
+#pragma once
+
+#include "base/arena.h"
+#include "capture/capture.h"
+#include "cli/target.h"
+#include "ftrace/tracer.h"
+#include "pipeline/outputs.h"
+
+struct trace_options {
+	struct cli_target target;
+	struct tracer_options tracer;
+	struct capture_options capture; /* but for its target; has no sampler without -F */
+	struct sampler sampler;
+	struct outputs_options outputs;
+	VEC(const char *) patterns;
+	VEC(const char *) paths;
+	struct arena text;
+	u64 frequency;
+	const char *stats_path;
+	bool list, quiet, help;
+};
+
+/* Gives 0, or an exit status after printing why. `options` starts as all zeroes. */
+int trace_options_parse(struct trace_options *options, int argc, char **argv);
+void trace_options_free(struct trace_options *options);
