@@ -6,11 +6,17 @@ record() {
 	"$KTALLY" record -q --stats stats.json -o out.folded "$@"
 }
 
-# start_recording ARGUMENT...: the same in the background, as $recorder. Returns once it samples.
+# start COMMAND...: in the background, as $!.
+start() {
+	"$@" 3>&- 4>&- &
+	started+=("$!")
+}
+
+# start_recording ARGUMENT...: records in the background, as $recorder. Returns once it samples.
 start_recording() {
-	KTALLY_DEBUG=1 "$KTALLY" record --stats stats.json -o out.folded "$@" 2>log 3>&- 4>&- &
+	KTALLY_DEBUG=1 start "$KTALLY" record --stats stats.json -o out.folded "$@" 2>log
+	# shellcheck disable=SC2034
 	recorder=$!
-	started+=("$recorder")
 	eventually grep -qs '^ktally: sampling' log
 }
 

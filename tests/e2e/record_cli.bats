@@ -2,6 +2,8 @@
 load common
 load record
 
+gated='' recorder=''
+
 setup_file() {
 	build_workload "$BATS_FILE_TMPDIR/burn" burn.c
 	PATH=$BATS_FILE_TMPDIR:$PATH
@@ -49,9 +51,8 @@ as_nobody() {
 }
 
 @test "SIGINT and SIGTERM write the profile, and leave a running target alone" {
-	burn deep 60 3>&- &
+	start burn deep 60
 	target=$!
-	started+=("$target")
 	for signal in INT TERM; do
 		rm -f log out.folded
 		start_recording -F 999 -p "$target"

@@ -2,6 +2,8 @@
 load common
 load record
 
+gated='' recorder=''
+
 setup_file() {
 	build_workload "$BATS_FILE_TMPDIR/burn" burn.c
 	PATH=$BATS_FILE_TMPDIR:$PATH
@@ -29,28 +31,28 @@ impossible_paths() {
 	record -F 1999 -o cpu.pb.gz -o perf.data -- burn split 1.5
 	accounts_add_up
 	stacks cpu.pb.gz >pprof
-	perf report -i perf.data --stdio --children --sort symbol -g none >report 2>warnings
+	perf report -i perf.data --stdio --children --sort symbol -g none >symbols 2>warnings
 	[ ! -s warnings ]
 	for expected in sixty:60 thirty:30 ten:10; do
 		local name=${expected%:*} low=$((${expected#*:} - 3)) high=$((${expected#*:} + 3))
 		within "$(share "^_start;.*;main;split;$name" <pprof)" "$low" "$high"
-		within "$(awk -v name="$name" '$4 == name { print $1 + 0 }' report)" "$low" "$high"
+		within "$(awk -v name="$name" '$4 == name { print $1 + 0 }' symbols)" "$low" "$high"
 	done
 	within "$(count . <pprof)" 2700 3300
 }
 
 @test "pprof and perf.data hold the same samples, and perf reads all the records" {
 	record -F 999 -o cpu.pb.gz -o perf.data -- sh -c 'burn deep 0.2 2; burn deep 0.2 5'
-	perf script -i perf.data -F tid,time,ip,sym --no-inline --ns >script 2>warnings
+	perf script -i perf.data -F tid,time,ip,sym --no-inline --ns >samples 2>warnings
 	perf script -i perf.data -F tid --show-task-events --show-mmap-events >records 2>>warnings
 	perf buildid-list -i perf.data >build-ids 2>>warnings
 	[ ! -s warnings ]
-	awk -v RS= '{ print gsub(/ descend/, "") }' script | sort | uniq -c >depths
+	awk -v RS= '{ print gsub(/ descend/, "") }' samples | sort | uniq -c >depths
 	stacks cpu.pb.gz >pprof
 	[ "$(awk '{ n += $1 } END { print n }' depths)" = "$(count . <pprof)" ]
 	[ "$(awk '$2 == 2 { print $1 }' depths)" = "$(count 'main;descend;descend(;[^d]|$)' <pprof)" ]
 	[ "$(awk '$2 == 5 { print $1 }' depths)" = "$(count 'descend;descend;descend' <pprof)" ]
-	awk -v RS= '{ print $2 }' script | sort -cn
+	awk -v RS= '{ print $2 }' samples | sort -cn
 	for record in 'COMM exec: burn' 'MMAP2 .*/burn' FORK EXIT 'MMAP.*kernel.kallsyms'; do
 		grep -q "PERF_RECORD_$record" records
 	done

@@ -2,6 +2,8 @@
 load common
 load record
 
+gated='' recorder=''
+
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	build_workload burn burn.c
@@ -30,8 +32,7 @@ took() {
 }
 
 @test "a command's descendants are sampled, and nothing else is" {
-	burn split 60 3>&- &
-	started+=($!)
+	start burn split 60
 	record -F 999 -- sh -c 'alpha 0.2 & (omega 0.2; true); wait'
 	took ';alpha' 200
 	took ';omega' 200
@@ -40,8 +41,7 @@ took() {
 
 @test "-p takes several processes, with their threads and later children, until they end" {
 	start_gated burn threads 0.2 3
-	sh -c 'read -r _ <gate; exec alpha 0.2' 3>&- 4>&- &
-	started+=($!)
+	start sh -c 'read -r _ <gate; exec alpha 0.2'
 	start_recording -F 999 -p "$gated,$!"
 	open_gate
 	wait "$recorder"

@@ -10,6 +10,8 @@
 load ../e2e/common
 load ../e2e/record
 
+gated='' recorder=''
+
 CAPABILITIES=+bpf,+perfmon,+sys_ptrace,+dac_read_search,+syslog,+checkpoint_restore
 
 setup() {
@@ -89,8 +91,7 @@ with_capabilities() {
 }
 
 @test "a user with the documented capabilities profiles another's process" {
-	burn deep 60 3>&- &
-	started+=($!)
+	start burn deep 60
 	echo 3 >/proc/sys/kernel/perf_event_paranoid
 	run -1 with_capabilities "$KTALLY" record -d 1 -p $! -o /tmp/refused.folded
 	[[ $output = *'set kernel.perf_event_paranoid to 2'* ]]

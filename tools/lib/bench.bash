@@ -68,3 +68,16 @@ ratio() {
 figure() {
 	printf '%-52s %-26s %s\n' "$1" "$2" "${3:+target: $3}"
 }
+
+# build_workload OUTPUT SOURCE [FLAG...]: in $WORK, from tests/workloads, without frame pointers.
+build_workload() {
+	need_tools gcc
+	gcc -O2 -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -pthread \
+		-o "$WORK/$1" "$ROOT/tests/workloads/$2" "${@:3}"
+}
+
+# bpf_ns PID: the time spent so far in the BPF programs of a process that runs under bpf_clock.
+bpf_ns() {
+	awk '$1 == "prog_id:" { id = $2 } $1 == "run_time_ns:" && !seen[id]++ { sum += $2 }
+		END { printf "%.0f\n", sum }' "/proc/$1"/fdinfo/*
+}
