@@ -216,6 +216,33 @@ static void test_randomized_processes_share_frames(UNUSED void **state)
 	assert_int_equal(profile_mapping_count(profile), 1);
 }
 
+static void test_equal_addresses_differ_after_a_remapping(UNUSED void **state)
+{
+	start(&recorded, (struct builder_options){ 0 });
+	feed_fork(&feed, 1, 1, 2, 2);
+	for (int i = 0; i < 4; i++) {
+		feed_sample(&feed, 1, SAMPLE(.ip = 0x1001, .weight = UINT64_MAX / 2));
+		feed_sample(&feed, 2, SAMPLE(.ip = 0x1001, .weight = UINT64_MAX / 2));
+		if (i == 2)
+			feed_mmap(&feed, 2, 0x1000, 0x1000, 0, "/plugin.so");
+	}
+	assert_samples(take(), "/a+1 7 9223372036854775807\n/plugin.so+1 1 9223372036854775807\n");
+}
+
+static void test_no_count_is_lost_among_many_repeats(UNUSED void **state)
+{
+	const struct profile *profile;
+
+	start(&recorded, (struct builder_options){ 0 });
+	feed_mmap(&feed, 1, 0x100000, 0x100000, 0, "/large.so");
+	for (u64 i = 0; i < 200000; i++)
+		feed_sample(&feed, 1, SAMPLE(.ip = 0x100000 + i / 2 % 50000, .weight = 3));
+	profile = take();
+	assert_int_equal(profile_sample_count(profile), 50000);
+	for (u32 id = 1; id <= 50000; id++)
+		assert_memory_equal(profile_sample(profile, id).values, CHAIN(4, 12), 16);
+}
+
 static void test_generated_code_goes_by_address(UNUSED void **state)
 {
 	start(&recorded, (struct builder_options){ 0 });
@@ -369,6 +396,8 @@ int main(void)
 		TEST(test_label_lists_as_typed),
 		TEST(test_data_addresses_and_dropping_losses),
 		TEST(test_randomized_processes_share_frames),
+		TEST(test_equal_addresses_differ_after_a_remapping),
+		TEST(test_no_count_is_lost_among_many_repeats),
 		TEST(test_generated_code_goes_by_address),
 		TEST(test_the_main_binary_comes_first),
 		TEST(test_split_by_incarnation),

@@ -6,6 +6,7 @@
 #include "pipeline/columns.h"
 #include "pipeline/frames.h"
 #include "pipeline/labeller.h"
+#include "pipeline/repeats.h"
 #include "profile/sample_detail.h"
 
 #define KERNEL_HALF 0xff00000000000000
@@ -35,7 +36,12 @@ struct builder {
 	u64 start_time, end_time;
 	VEC(struct part *) parts;
 	struct map parts_by_key;
+	struct repeats repeats;
 	VEC(u32) stack; /* of the sample at hand */
+	/* Of the last sample, for as long as only samples follow it. */
+	struct part *last_part;
+	const struct process *last_process, *kernel;
+	u32 last_pid;
 };
 
 /* Where the addresses of one sample are sought, and where its frames go. */
@@ -56,10 +62,12 @@ static void part_free(struct part *part)
 
 static struct part *part_get(struct builder *builder, u64 key, u32 pid)
 {
-	struct part *part = map_get(&builder->parts_by_key, key);
+	struct part *part = builder->last_part;
 	struct map_entry *entry = NULL;
 	struct profile *profile;
 
+	if (!part || part->entry.group != key)
+		part = map_get(&builder->parts_by_key, key);
 	if (part)
 		return part;
 	part = calloc(1, sizeof(*part));
@@ -88,6 +96,8 @@ static void drop_parts(struct builder *builder)
 		part_free(*part);
 	vec_free(&builder->parts);
 	map_free(&builder->parts_by_key);
+	repeats_free(&builder->repeats);
+	builder->last_part = NULL;
 }
 
 /* Code that the kernel has loaded since it was described is still the kernel's. */
@@ -227,25 +237,48 @@ static int note_main(struct walk *walk, struct part *part, const struct event *e
 	return 0;
 }
 
+/* Gives the sample's stack, or 0 if memory has run out. */
+static u32 count_sample(struct walk *walk, const struct sample_event *sample, u32 labels)
+{
+	struct builder *builder = walk->builder;
+	struct repeat seen = { .profile = walk->table->profile, .labels = labels };
+	/* A live stream comes counted already. */
+	bool repeats = !builder->live && !builder->options.data_address_frames;
+
+	if (repeats) {
+		seen.hash = repeat_hash(&seen, sample, process_version(walk->process),
+					process_version(walk->kernel));
+		seen.stack = repeats_count(&builder->repeats, seen.hash, sample);
+		if (seen.stack)
+			return seen.stack;
+	}
+	builder->stack.count = 0;
+	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
+		return 0;
+	push_sample(walk, sample);
+	seen.stack = profile_add_stack(seen.profile, builder->stack.items, builder->stack.count);
+	seen.sampler = sample->sampler;
+	columns_add_sample(&builder->columns, sample, seen.profile, seen.stack, labels);
+	if (repeats)
+		repeats_remember(&builder->repeats, &seen, &builder->columns);
+	return seen.stack;
+}
+
 static int add_sample(struct walk *walk, struct part *part, const struct event *event, u32 labels,
 		      struct ktally_error *err)
 {
 	const struct sample_event *sample = &event->sample;
 	struct builder *builder = walk->builder;
 	struct profile_entry *entry = &part->entry;
-	u32 stack;
+	u32 stack = count_sample(walk, sample, labels);
 
-	builder->stack.count = 0;
-	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
+	if (!stack)
 		return error_no_memory(err);
-	push_sample(walk, sample);
-	stack = profile_add_stack(entry->profile, builder->stack.items, builder->stack.count);
-	columns_add_sample(&builder->columns, sample, entry->profile, stack, labels);
 	part->first_sampler = MIN_OF(part->first_sampler, sample->sampler);
 	if (event->time && (!entry->first_time || event->time < entry->first_time))
 		entry->first_time = event->time;
 	entry->last_time = MAX_OF(entry->last_time, event->time);
-	if (!builder->options.on_sample || !stack)
+	if (!builder->options.on_sample)
 		return 0;
 	return builder->options.on_sample(builder->options.context, event, entry->profile, stack,
 					  err);
@@ -264,11 +297,7 @@ static int builder_add(struct builder *builder, const struct event *event, u32 s
 		       struct ktally_error *err)
 {
 	const struct builder_options *options = &builder->options;
-	struct walk walk = {
-		.builder = builder,
-		.process = tracker_process(builder->tracker, event->pid),
-		.kernel = tracker_process(builder->tracker, KERNEL_PID),
-	};
+	struct walk walk;
 	struct part *part;
 	u64 key = 0;
 	u32 labels;
@@ -277,12 +306,20 @@ static int builder_add(struct builder *builder, const struct event *event, u32 s
 	if (sampler >= builder->columns.samplers.count)
 		return error_set(err, -EINVAL, "a sample is of event %u, which was never described",
 				 sampler);
+	if (!builder->last_part || builder->last_pid != event->pid) {
+		builder->last_pid = event->pid;
+		builder->last_process = tracker_process(builder->tracker, event->pid);
+		builder->kernel = tracker_process(builder->tracker, KERNEL_PID);
+	}
+	walk.builder = builder;
+	walk.process = builder->last_process;
+	walk.kernel = builder->kernel;
 	if (options->split)
 		key = walk.process ? process_incarnation(walk.process)
 				   : UNKNOWN_PROCESS | event->pid;
 	else if (options->group && !options->group(options->context, builder->tracker, event, &key))
 		return 0;
-	part = part_get(builder, key, options->split ? event->pid : 0);
+	part = builder->last_part = part_get(builder, key, options->split ? event->pid : 0);
 	if (!part)
 		return error_no_memory(err);
 	walk.table = &part->table;
@@ -320,6 +357,8 @@ static int builder_event(void *context, const struct event *event, struct ktally
 	struct builder *builder = context;
 	int ret = tracker_apply(builder->tracker, event, err);
 
+	if (event->type != EVENT_SAMPLE)
+		builder->last_part = NULL;
 	if (!ret && event->type == EVENT_SAMPLE)
 		return builder_add(builder, event, event->sample.sampler, err);
 	if (!ret && event->type == EVENT_LOST && event->lost.count && !builder->options.drop_lost)
@@ -401,6 +440,7 @@ int builder_take(struct builder *builder, u64 time, struct profile_list *list,
 		time = builder->end_time;
 	if (!builder->options.split && !builder->options.group && !part_get(builder, 0, 0))
 		return error_no_memory(err);
+	repeats_flush(&builder->repeats, &builder->columns);
 	for (size_t i = 0; !ret && i < builder->parts.count; i++)
 		ret = part_finish(builder, builder->parts.items[i], time, list, err);
 	drop_parts(builder);

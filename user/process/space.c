@@ -261,6 +261,7 @@ static int space_replace(struct space_pool *pool, struct space *space, u64 start
 	tree_split(space->root, start, &below, &above);
 	tree_split(above, end, &covered, &above);
 	space->root = tree_join(tree_join(below, node), tree_join(tail, above));
+	space->version = ++pool->serial;
 	node_put(pool, covered);
 	return 0;
 }
@@ -300,13 +301,16 @@ void space_forget_main(struct space_pool *pool, struct space *space)
 
 struct space space_copy(const struct space *space)
 {
-	return (struct space){ .root = node_get(space->root), .main = node_get(space->main) };
+	return (struct space){ .root = node_get(space->root),
+			       .main = node_get(space->main),
+			       .version = space->version };
 }
 
 void space_clear(struct space_pool *pool, struct space *space)
 {
 	node_put(pool, space->root);
 	space->root = NULL;
+	space->version = 0;
 	space_forget_main(pool, space);
 }
 

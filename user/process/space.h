@@ -18,6 +18,7 @@ struct space_pool {
 struct space {
 	struct space_node *root;
 	struct space_node *main; /* in no tree, so that it outlasts being mapped over */
+	u64 version;
 };
 
 /* After its last space has been cleared. */

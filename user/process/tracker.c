@@ -301,7 +301,8 @@ static void apply_exit(struct tracker *tracker, const struct event *event)
 /* Threads that were never announced may keep running in a process that seems to have ended. */
 static void apply_sample(struct tracker *tracker, const struct event *event)
 {
-	const struct process *process = map_get(&tracker->processes, event->pid);
+	const struct process *process =
+		tracker->exited_count ? map_get(&tracker->processes, event->pid) : NULL;
 
 	if (process && !process->running)
 		thread_set_exited(tracker, map_next(&process->threads, NULL)->pointer, event->time);
@@ -544,6 +545,11 @@ bool process_has_exited(const struct process *process)
 const struct mapping *process_find(const struct process *process, u64 address)
 {
 	return process ? space_find(&process->space, address) : NULL;
+}
+
+u64 process_version(const struct process *process)
+{
+	return process ? process->space.version : 0;
 }
 
 const struct mapping *process_main_mapping(const struct process *process)

@@ -52,6 +52,8 @@ u64 process_incarnation(const struct process *process);
 bool process_has_exited(const struct process *process);
 /* NULL if nothing is mapped there. Accepts a NULL process. */
 const struct mapping *process_find(const struct process *process, u64 address);
+/* Equal for two processes, or at two times, only if all mappings are. Accepts a NULL process. */
+u64 process_version(const struct process *process);
 /* The program's own code, or the kernel's image. NULL if unknown. Accepts a NULL process. */
 const struct mapping *process_main_mapping(const struct process *process);
 /* The main thread's name is the process's. NULL if unknown. Accepts a NULL process. */
