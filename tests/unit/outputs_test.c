@@ -191,11 +191,13 @@ static void test_perfprofd_summary(UNUSED void **state)
 	feed_sample(&feed, 1, (struct sample_event){ .ip = 0x1041, .detail = &detail });
 	feed_sample(&feed, 2, (struct sample_event){ USER_STACK(0x5009, 0x1005), .count = 3 });
 	feed_sample(&feed, 1, (struct sample_event){ USER_STACK(0x5002, 0x5004) });
+	feed_mmap(&feed, 1, 0x9000, 0x1000, 0, "/a/caller/only");
+	feed_sample(&feed, 1, (struct sample_event){ USER_STACK(0x5002, 0x9001, 0x5004) });
 	feed_sample(&feed, 9, (struct sample_event){ .ip = 0xc0000001, .mode = MODE_KERNEL });
 	feed_end(&feed);
 	assert_int_equal(outputs_finish(outputs, &err), 0);
 	summary = read_summary("out");
-	assert_int_equal(summary->total_samples, 6);
+	assert_int_equal(summary->total_samples, 7);
 	assert_int_equal(summary->n_modules, 3);
 	assert_string_equal(summary->modules[0]->name, "/missing/b.so");
 	assert_string_equal(summary->modules[2]->name, "[kernel.kallsyms]");
@@ -203,7 +205,7 @@ static void test_perfprofd_summary(UNUSED void **state)
 	assert_string_equal(summary->programs[0]->name, "kernel");
 	library = summary->programs[1]->usages[0];
 	assert_memory_equal(library->stacks[0]->offsets, CHAIN(0x102, 0x104), 2 * sizeof(u64));
-	assert_int_equal(library->stacks[0]->n_modules, 0);
+	assert_int_equal(library->stacks[0]->count, 2);
 	assert_int_equal(library->stacks[1]->modules[1], 1);
 	assert_int_equal(library->stacks[1]->count, 3);
 	program = summary->programs[1]->usages[1];

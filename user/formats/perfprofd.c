@@ -10,6 +10,7 @@
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define MAX_RANGE (1 << 20)
+#define UNLISTED UINT32_MAX
 
 /*
  * What is counted is a row of words: these, then for a stack a module and an offset for each
@@ -155,6 +156,8 @@ static void count_sample(struct perfprofd_writer *writer, const struct event *ev
 				      : sample->ip;
 	const struct mapping *leaf = find(writer, event->pid, ip);
 
+	if (!name && !event->tid)
+		name = "swapper";
 	if (!name || !*name)
 		name = is_kernel(leaf) ? "kernel" : "unknown_program";
 	writer->row.count = 0;
@@ -238,6 +241,43 @@ static int compare_rows(const void *a, const void *b)
 	return COMPARE(x->size, y->size);
 }
 
+/* The format lists only modules that have samples of their own; the others rank as UNLISTED. */
+static size_t list_modules(const struct perfprofd_writer *writer, struct encoding *encoding)
+{
+	u32 count = intern_count(&writer->modules), listed = 0;
+
+	for (u32 id = 0; id < count; id++)
+		encoding->module_rank[id] = UNLISTED;
+	for (u32 id = 0; id < intern_count(&writer->rows); id++)
+		encoding->module_rank[((const u64 *)intern_data(&writer->rows, id))[ROW_MODULE]] =
+			0;
+	for (u32 i = 0; i < count; i++) {
+		u32 id = encoding->module_order[i];
+
+		if (encoding->module_rank[id] == UNLISTED)
+			continue;
+		encoding->module_rank[id] = listed;
+		encoding->module_order[listed++] = id;
+	}
+	return listed;
+}
+
+/* Gives the new size: a frame in an unlisted module cannot be told, and is left out. */
+static size_t rank_frames(const struct encoding *encoding, u64 *words, size_t size)
+{
+	size_t kept = ROW_BODY;
+
+	for (size_t i = ROW_BODY; i < size; i += 2) {
+		u32 rank = encoding->module_rank[words[i]];
+
+		if (rank == UNLISTED)
+			continue;
+		words[kept++] = rank;
+		words[kept++] = words[i + 1];
+	}
+	return kept;
+}
+
 static void sort_rows(struct perfprofd_writer *writer, struct encoding *encoding)
 {
 	for (u32 id = 0; id < intern_count(&writer->rows); id++) {
@@ -249,8 +289,8 @@ static void sort_rows(struct perfprofd_writer *writer, struct encoding *encoding
 			return;
 		words[ROW_PROGRAM] = encoding->program_rank[words[ROW_PROGRAM]];
 		words[ROW_MODULE] = encoding->module_rank[words[ROW_MODULE]];
-		for (size_t i = ROW_BODY; !words[ROW_IS_RANGE] && i < size; i += 2)
-			words[i] = encoding->module_rank[words[i]];
+		if (!words[ROW_IS_RANGE])
+			size = rank_frames(encoding, words, size);
 		encoding->rows[id] = (struct row){ words, size, writer->counts.items[id] };
 	}
 	qsort(encoding->rows, intern_count(&writer->rows), sizeof(struct row), compare_rows);
@@ -287,9 +327,8 @@ static Perfprofd__Stack *encode_stack(struct perfprofd_writer *writer, const str
 	for (size_t i = 0; i < depth; i++) {
 		modules[i] = (s32)row->words[ROW_BODY + 2 * i];
 		offsets[i] = row->words[ROW_BODY + 2 * i + 1];
-		if (modules[i] != modules[0])
-			stack->n_modules = depth;
 	}
+	stack->n_modules = depth > 1 ? depth : 0;
 	stack->n_offsets = depth;
 	stack->offsets = offsets;
 	stack->modules = modules;
@@ -369,14 +408,22 @@ static void encode(struct perfprofd_writer *writer, struct encoding *encoding)
 	encoding->ranges = allocate(writer, rows, sizeof(void *));
 	sort_names(writer, &writer->programs, &encoding->program_order, &encoding->program_rank);
 	sort_names(writer, &writer->modules, &encoding->module_order, &encoding->module_rank);
-	if (!writer->failed)
-		sort_rows(writer, encoding);
+	if (writer->failed)
+		return;
+	summary->n_modules = list_modules(writer, encoding);
+	sort_rows(writer, encoding);
 	for (size_t i = 0; !writer->failed && i < summary->n_modules; i++)
 		summary->modules[i] = encode_module(writer, encoding->module_order[i]);
 	for (size_t i = 0; !writer->failed && i < summary->n_programs; i++)
 		summary->programs[i] = encode_program(writer, encoding->program_order[i]);
-	for (u32 i = 0; !writer->failed && i < rows; i++)
-		encode_row(writer, encoding, &encoding->rows[i]);
+	for (u32 i = 0; !writer->failed && i < rows; i++) {
+		struct row *row = &encoding->rows[i];
+
+		if (i + 1 < rows && compare_rows(row, row + 1) == 0)
+			row[1].count += row->count;
+		else
+			encode_row(writer, encoding, row);
+	}
 }
 
 static int writer_end(void *context, UNUSED u64 time, struct ktally_error *err)
