@@ -11,7 +11,7 @@
 #include "agent/http.h"
 #include "agent/rounds.h"
 
-/* How often consent, the target and memory are looked at. */
+/* How often consent and the target are looked at. */
 #define TICK NS_PER_SEC
 
 struct agent {
@@ -20,6 +20,7 @@ struct agent {
 	struct metrics metrics;
 	struct rounds rounds;
 	struct pusher *pusher; /* made when first needed */
+	u64 announced;	       /* the rounds that it has been told of */
 	struct http *http;
 };
 
@@ -79,8 +80,9 @@ static u64 agent_step(struct agent *agent)
 
 	agent_check_consent(agent, false);
 	next = rounds_step(&agent->rounds);
-	if (agent->pusher)
+	if (agent->pusher && agent->announced != agent->rounds.count)
 		pusher_wake(agent->pusher);
+	agent->announced = agent->rounds.count;
 	agent_publish(agent);
 	return MIN_OF(next, clock_ns(CLOCK_MONOTONIC) + TICK);
 }
@@ -106,11 +108,11 @@ int agent_run(struct agent *agent, int interrupt)
 		poll(watched, ARRAY_SIZE(watched), (int)((wait + NS_PER_MS - 1) / NS_PER_MS));
 		if (watched[INTERRUPT].revents)
 			return 1;
-		if (watched[CAPTURE].revents)
-			rounds_service(&agent->rounds);
-		if (watched[PULLS].revents)
-			eventfd_read(watched[PULLS].fd, &changes);
-		if (watched[PULLS].revents || clock_ns(CLOCK_MONOTONIC) >= next)
+		if (watched[CAPTURE].revents && rounds_service(&agent->rounds))
+			next = 0;
+		if (watched[PULLS].revents && !eventfd_read(watched[PULLS].fd, &changes))
+			next = 0;
+		if (clock_ns(CLOCK_MONOTONIC) >= next)
 			next = agent_step(agent);
 	}
 	return 0;

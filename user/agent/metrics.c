@@ -178,8 +178,8 @@ static void write_cost(const struct metrics *metrics, FILE *out)
 	      metrics->capture.map_bytes);
 	gauge(out, "ktally_memory_budget_bytes", "The setting memory_budget.",
 	      metrics->memory_budget);
-	counter(out, "ktally_memory_trims_total", "Times that caches were emptied for the budget.",
-		metrics->memory_trims);
+	counter(out, "ktally_memory_trims_total",
+		"Times that caches were cut short for the budget.", metrics->memory_trims);
 	gauge(out, "process_open_fds", "Open file descriptors.", open_descriptors());
 	gauge(out, "process_start_time_seconds", "When the agent started, in Unix time.",
 	      metrics->start_time / NS_PER_SEC);

@@ -63,6 +63,7 @@ static void rounds_start_sampling(struct rounds *rounds, u64 now)
 		return;
 	}
 	rounds->obstacle = ROUND_OK;
+	rounds->stirred = true;
 	pulls_feed(rounds->pulls, NULL, session_time(rounds->session), false);
 }
 
@@ -168,6 +169,7 @@ static bool rounds_cut(struct rounds *rounds, bool last)
 	struct ktally_error err;
 	int ret = session_cut(rounds->session, &rounds->config->labels, &piece, &err);
 
+	rounds->stirred = true;
 	if (!ret) {
 		pulls_feed(rounds->pulls, piece, session_time(rounds->session), last);
 		if (rounds->window.begun)
@@ -201,7 +203,8 @@ static void rounds_step_sampling(struct rounds *rounds, u64 now)
 	bool closing = rounds->window.begun && (gone || now >= schedule->close);
 
 	if (!gone && !closing && !rounds_window_is_due(rounds, now) &&
-	    now < pulls_due(rounds->pulls) && !session_is_tight(rounds->session))
+	    now < pulls_due(rounds->pulls) &&
+	    !(rounds->stirred && session_is_tight(rounds->session)))
 		return;
 	if (!rounds_cut(rounds, gone))
 		return;
@@ -252,7 +255,9 @@ u64 rounds_step(struct rounds *rounds)
 		rounds_step_sampling(rounds, now);
 	if (!rounds->session)
 		rounds_step_idle(rounds, now);
-	rounds_count_samples(rounds);
+	if (rounds->stirred)
+		rounds_count_samples(rounds);
+	rounds->stirred = false;
 	next = now < schedule->open ? schedule->open : schedule->close;
 	if (!rounds->session && rounds->retry_time > now)
 		next = MIN_OF(next, rounds->retry_time);
@@ -264,12 +269,16 @@ int rounds_fd(const struct rounds *rounds)
 	return rounds->session ? capture_fd(session_capture(rounds->session)) : -1;
 }
 
-void rounds_service(struct rounds *rounds)
+bool rounds_service(struct rounds *rounds)
 {
+	struct capture *capture = session_capture(rounds->session);
 	struct ktally_error err;
 
-	if (capture_service(session_capture(rounds->session), &err))
-		rounds_fail_capture(rounds, &err);
+	rounds->stirred = true;
+	if (capture_service(capture, &err) == 0)
+		return capture_target_gone(capture);
+	rounds_fail_capture(rounds, &err);
+	return true;
 }
 
 void rounds_interrupt(struct rounds *rounds, bool stop)

@@ -23,6 +23,7 @@ struct rounds {
 
 	struct session *session; /* NULL while nothing is sampled */
 	struct capture_stats before_session;
+	bool stirred; /* it has worked since the last step, so its counts and size may differ */
 	/* Why there is no session although one is wanted, and when to try again. */
 	enum round_result obstacle;
 	struct ktally_error why;
@@ -37,7 +38,8 @@ u64 rounds_step(struct rounds *rounds);
 
 /* Readable when rounds_service() has work; -1 while nothing is sampled. */
 int rounds_fd(const struct rounds *rounds);
-void rounds_service(struct rounds *rounds);
+/* True if sampling has failed or the target is gone, which makes rounds_step() due. */
+bool rounds_service(struct rounds *rounds);
 
 /* Ends the open window now. Sampling goes on into the next with no gap, unless `stop`. */
 void rounds_interrupt(struct rounds *rounds, bool stop);

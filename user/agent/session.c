@@ -13,8 +13,11 @@
 #include "symbols/symbolize.h"
 
 /* Shares of the memory budget. The rest is for the program, the maps and the open window. */
-#define USER_TABLES_SHARE 16
-#define SYMBOLS_SHARE 8
+#define TABLES_SHARE 6
+#define SYMBOLS_SHARE 4
+/* A build machine has binaries without end, and any of them may be worth a warning. */
+#define MAX_WARNINGS 20
+#define WARNINGS_SPAN (600 * NS_PER_SEC)
 
 struct event_list {
 	char names[CONFIG_TEXT];
@@ -24,6 +27,9 @@ struct event_list {
 
 struct session {
 	struct sampling_config config;
+	const struct ktally_log *log;
+	struct ktally_log limited_log;
+	u64 warnings, warnings_end;
 	struct event_list events;
 	struct pid_list pids;
 	struct capture_options options;
@@ -79,6 +85,24 @@ int session_check_labels(const char *list, struct ktally_error *err)
 	return labels_parse(list, &labels, err);
 }
 
+static void session_on_message(void *context, enum ktally_log_level level, const char *message)
+{
+	struct session *session = context;
+	u64 now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now >= session->warnings_end) {
+		session->warnings = 0;
+		session->warnings_end = now + WARNINGS_SPAN;
+	}
+	if (level == KTALLY_LOG_WARNING && session->warnings++ >= MAX_WARNINGS) {
+		if (session->warnings == MAX_WARNINGS + 1)
+			log_warn(session->log,
+				 "further warnings about binaries are left out for now");
+		level = KTALLY_LOG_DEBUG;
+	}
+	log_write(session->log, level, "%s", message);
+}
+
 static int session_on_begin(void *context, const struct stream_info *info, struct ktally_error *err)
 {
 	struct session *session = context;
@@ -107,9 +131,9 @@ static int session_on_end(UNUSED void *context, UNUSED u64 time, UNUSED struct k
 	return 0;
 }
 
-static int session_build(struct session *session, const struct ktally_log *log,
-			 struct ktally_error *err)
+static int session_build(struct session *session, struct ktally_error *err)
 {
+	const struct ktally_log *log = &session->limited_log;
 	const struct sampling_config *config = &session->config;
 	struct capture_options *options = &session->options;
 	/* A download would hold up sampling. */
@@ -139,6 +163,7 @@ static int session_build(struct session *session, const struct ktally_log *log,
 	session->builder = session->store ? builder_new(&builder, session->store) : NULL;
 	if (!session->builder)
 		return error_no_memory(err);
+	binary_store_trim(session->store, config->memory_budget / SYMBOLS_SHARE);
 	return capture_new(options, session->store, &session->capture, err);
 }
 
@@ -152,9 +177,11 @@ int session_start(const struct sampling_config *config, const struct aim *aim,
 	if (!session)
 		return error_no_memory(err);
 	session->config = *config;
+	session->log = log;
+	session->limited_log = (struct ktally_log){ session_on_message, session };
 	ret = aim_resolve(aim, &session->config, &session->pids, &session->options.target, err);
 	if (!ret)
-		ret = session_build(session, log, err);
+		ret = session_build(session, err);
 	if (!ret)
 		ret = capture_start(session->capture, &sink, err);
 	if (ret) {
@@ -242,18 +269,22 @@ bool session_is_tight(const struct session *session)
 static void session_trim_to(struct session *session, u64 budget)
 {
 	binary_store_trim(session->store, budget / SYMBOLS_SHARE);
-	capture_trim(session->capture, budget / USER_TABLES_SHARE);
+	capture_trim(session->capture, budget / TABLES_SHARE);
 	malloc_trim(0);
 	session->trimmed_size = session_size(session);
 }
 
 bool session_trim(struct session *session)
 {
-	session_trim_to(session, session->config.memory_budget);
-	if (session->trimmed_size <= session_alarm(session))
-		return false;
-	session_trim_to(session, 0);
-	return true;
+	u64 whole = session->config.memory_budget, budget = whole;
+
+	/* What is dropped while in use is read again for every window, so give way step by step. */
+	session_trim_to(session, budget);
+	while (budget && session->trimmed_size > session_alarm(session)) {
+		budget = budget > whole / 8 ? budget / 2 : 0;
+		session_trim_to(session, budget);
+	}
+	return budget < whole;
 }
 
 void session_begin_recording(struct session *session, FILE *out)

@@ -34,7 +34,7 @@ int session_cut(struct session *session, const struct label_config *labels, stru
 
 /* Whether memory has grown so near the budget that a cut and a trim should come early. */
 bool session_is_tight(const struct session *session);
-/* Right after a cut: frees caches, and all of them if memory is short, which it then reports. */
+/* Right after a cut: frees caches, and more of them if memory is short, which it then reports. */
 bool session_trim(struct session *session);
 
 /* Right after a cut or the start: copies the stream to `out` too, as perf.data. */
