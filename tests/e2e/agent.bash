@@ -59,6 +59,12 @@ remove_cgroup() {
 	find "$CGROUP" -depth -type d -exec rmdir {} + 2>/dev/null
 }
 
+# in_cgroup COMMAND...: for a subshell, which it replaces.
+in_cgroup() {
+	echo "$BASHPID" >"$CGROUP/cgroup.procs"
+	exec "$@"
+}
+
 # start_load_in CGROUP_FOLDER
 start_load_in() {
 	mkdir -p "$1"
@@ -146,9 +152,9 @@ holds_nothing() {
 	[ "$(kernel_handles "$1")" = 0 ]
 }
 
-# merged_stacks FILE...
-merged_stacks() {
-	stacks "$1" "${@:2}"
+# In seconds.
+duration_of() {
+	go tool pprof -top "$1" | awk '/^Duration/ { print $2 / ($2 ~ /ms/ ? 1000 : 1) }'
 }
 
 sequences() {

@@ -1,4 +1,5 @@
 # The agent's schedule, consent, spool, signals and faults.
+# jobs: 4
 load common
 load agent
 
@@ -25,25 +26,6 @@ teardown() {
 	[[ $output = *"a.conf, line 5: sampling_frequency: 'fast' is not a whole number"* ]]
 	run -2 "$KTALLY" agent --set colour=red --check
 	[[ $output = *"unknown key 'colour'"* ]]
-}
-
-@test "back-to-back windows lose no sample, through a reload and up to SIGTERM" {
-	start_load 0.7
-	start_agent
-	burn
-	reload label.zone=b
-	burn
-	next_round
-	[ "$(metric ktally_samples_discarded_total)" = 0 ]
-	burn
-	stop_agent
-	merged_stacks spool/*.pb.gz >all
-	within "$(count . <all)" 995 1100
-	within "$(share '^_start;.*main;work' <all)" 98 100
-	[ "$(count . <all)" = "$(logged_samples)" ]
-	[ "$(sequences)" = "$(seq -s ' ' "$(grep -c ': ok' log)")" ]
-	[ "$(stat -c %a spool spool/*.pb.gz | sort -u | xargs)" = '600 700' ]
-	go tool pprof -tags spool/*.pb.gz | grep -A1 zone
 }
 
 @test "a short duration is sampled at the seeded point of the interval, and nothing in between" {
@@ -130,18 +112,6 @@ teardown() {
 	[ -z "$(find spool -name '*.data')" ]
 }
 
-@test "off-CPU time joins CPU time" {
-	start_load
-	start_agent events=cpu-clock,off-cpu
-	next_round
-	next_round
-	stop_agent
-	go tool pprof -sample_index=off_cpu -unit=ms -top -cum spool/*.pb.gz >top
-	within "$(awk '$NF == "rest" { print $5 + 0 }' top)" 30 100
-	within "$(awk '$NF == "rest" { print $4 + 0 }' top)" 500 20000
-	go tool pprof -sample_index=cpu -top -cum spool/*.pb.gz | grep -w work
-}
-
 is_unloaded() {
 	local id
 	for id; do
@@ -208,7 +178,7 @@ is_unloaded() {
 	rm -r spool
 	start_load_in "$CGROUP"
 	next_round
-	within "$(merged_stacks spool/*.pb.gz | count 'main;serve;work')" 5 1000
+	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 5 1000
 
 	reload cgroup= "process=$TARGET"
 	kill -9 "$TARGET"

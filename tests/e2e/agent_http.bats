@@ -1,4 +1,5 @@
 # What the agent serves.
+# jobs: 4
 load common
 load agent
 
@@ -15,10 +16,6 @@ teardown() {
 	agent_teardown
 }
 
-duration_of() {
-	go tool pprof -top "$1" | awk '/^Duration/ { print $2 / ($2 ~ /ms/ ? 1000 : 1) }'
-}
-
 @test "overlapping pulls each get their own seconds, and take nothing from the windows" {
 	start_load 0.3
 	start_agent
@@ -33,7 +30,7 @@ duration_of() {
 	within "$(duration_of long.pb.gz)" 4 4.9
 	[ "$(stacks idle.pb.gz | count work)" = 0 ]
 	within "$(stacks long.pb.gz | count 'main;work')" 50 165
-	within "$(merged_stacks spool/*.pb.gz | count 'main;work')" 140 165
+	within "$(stacks spool/*.pb.gz | count 'main;work')" 140 165
 }
 
 @test "between windows a pull samples for itself alone; pulls are bounded" {
@@ -68,6 +65,23 @@ duration_of() {
 	eventually metric_is ktally_sampling 1
 	stop_agent
 	[ -z "$(sequences)" ]
+}
+
+@test "connections are bounded, and idle ones do not hold up sampling" {
+	start_load
+	start_agent
+	clients=()
+	for _ in {1..80}; do
+		exec {client}<>"/dev/tcp/127.0.0.1/${URL##*:}"
+		clients+=("$client")
+	done
+	next_round
+	next_round
+	within "$(find "/proc/$AGENT/task" -mindepth 1 -maxdepth 1 | wc -l)" 64 68
+	for client in "${clients[@]}"; do
+		exec {client}>&-
+	done
+	eventually curl -fs "$URL/healthz"
 }
 
 @test "the metrics pass promtool, add up, and are all in the manual" {

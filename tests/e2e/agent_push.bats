@@ -1,4 +1,5 @@
 # Pushing, against a strict receiver. A breach of the API fails the test in teardown.
+# jobs: 4
 # shellcheck disable=SC2016 # jq has variables too
 load common
 load agent
@@ -49,7 +50,7 @@ all_arrived_once() {
 	seen 'any(.labels | .systemd_unit == "web@1.service" and (.cgroup | endswith("/web@1.service")))'
 	seen "any(.labels | [.namespace, .pod, .container, .container_id] ==
 		[\"shop\", \"cart-5d\", \"app-server\", \"$id\"])"
-	within "$(merged_stacks receiver/*.pb.gz | share 'main;serve')" 95 100
+	within "$(stacks receiver/*.pb.gz | share 'main;serve')" 95 100
 }
 
 @test "a server that is down, slow, throttling and failing costs no sample" {
@@ -129,6 +130,17 @@ all_arrived_once() {
 	stop_agent
 	all_arrived_once "$(logged_samples)"
 	run ! grep s3cret log
+}
+
+@test "off-CPU time is pushed, alone and beside CPU time" {
+	start_load
+	start_receiver
+	start_agent "push_url=http://127.0.0.1:$PORT" events=off-cpu
+	eventually seen 'accepted | any(.types == ["samples", "off_cpu"])'
+	reload events=cpu-clock,off-cpu
+	eventually seen 'accepted | any(.types == ["samples", "cpu", "off_cpu"])'
+	stop_agent
+	all_arrived_once "$(logged_samples)"
 }
 
 @test "SIGTERM does not wait for a server that hangs" {
