@@ -45,3 +45,7 @@ install-library: library
 		'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -lktally' \
 		'Libs.private: $(LIB_LIBS)' > '$(DESTDIR)$(LIBDIR)/pkgconfig/ktally.pc'
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/ktally.pc'
+
+# The reader's unit tests write the seeds of these fuzz targets.
+fuzz-perf_read fuzz-short-perf_read fuzz-convert fuzz-short-convert: \
+	$(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/perf_*_test.c))
