@@ -81,3 +81,9 @@ bpf_ns() {
 	awk '$1 == "prog_id:" { id = $2 } $1 == "run_time_ns:" && !seen[id]++ { sum += $2 }
 		END { printf "%.0f\n", sum }' "/proc/$1"/fdinfo/*
 }
+
+# apart COMMAND...: starts it, but not as a child, whose CPU time `measure` would count. Prints its pid.
+apart() {
+	"$@" >/dev/null &
+	echo $!
+}
