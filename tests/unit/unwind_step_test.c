@@ -126,7 +126,7 @@ static void a_signal_frame_restores_every_register(UNUSED void **state)
 						       REG_R8,	REG_R9,	 REG_R10, REG_R11,
 						       REG_R12, REG_R13, REG_R14, REG_R15 };
 
-	for (u8 i = 0; i < DWARF_REGISTERS; i++) {
+	for (u32 i = 0; i < DWARF_REGISTERS; i++) {
 		struct scene scene = { .rules = { ENTRY_RULE, SIGNAL_RULE, from(i, 8), ROOT_RULE },
 				       .stack = { [5] = IN(3), [100] = IN(1) },
 				       .state.regs[DWARF_SP] = SLOT(100) };
