@@ -30,7 +30,12 @@ static void check_table(const struct unwind_table *table)
 static void walk_from_rows(struct unwind_table *table, const u8 *data, size_t size)
 {
 	struct unwind_input input = {
-		{ .known = UINT16_MAX }, data, STACK, size, find_region, table
+		.state.known = UINT16_MAX,
+		.stack = data,
+		.stack_address = STACK,
+		.stack_size = size,
+		.find_region = find_region,
+		.context = table,
 	};
 	u64 frames[MAX_USER_FRAMES];
 	u32 depth;

@@ -23,7 +23,7 @@ struct scene {
 	u64 stack[WORDS];
 	struct unwind_state state;
 	u64 frames[MAX_USER_FRAMES];
-	u32 depth;
+	u32 frames_walked, depth;
 };
 
 static bool find_region(void *context, u64 address, struct unwind_region *region)
@@ -37,8 +37,15 @@ static enum stack_end walk(struct scene *scene)
 {
 	struct unwind_row rows[] = { { 0x1000, 0 }, { 0x1100, 1 }, { 0x1200, 2 }, { 0x1300, 3 } };
 	struct unwind_table table = { .rows = rows, .rules = scene->rules, .row_count = 4 };
-	struct unwind_input input = { scene->state,	    (u8 *)scene->stack, STACK,
-				      sizeof(scene->stack), find_region,	&table };
+	struct unwind_input input = {
+		.state = scene->state,
+		.stack = (u8 *)scene->stack,
+		.stack_address = STACK,
+		.stack_size = sizeof(scene->stack),
+		.find_region = find_region,
+		.context = &table,
+		.frames_walked = scene->frames_walked,
+	};
 
 	input.state.pc = IN(0);
 	input.state.known = (1U << DWARF_REGISTERS) - 1;
@@ -137,6 +144,20 @@ static void a_signal_frame_restores_every_register(UNUSED void **state)
 		saved[saved_as[i]] = SLOT(5);
 		assert_walk(&scene, STACK_WHOLE, IN(0), IN(1) + 1, CODE + 0x200 + 1, IN(3));
 	}
+}
+
+static void a_resumed_walk_starts_at_a_caller(UNUSED void **state)
+{
+	struct scene scene = { .rules = { ROOT_RULE }, .frames = { 42 }, .frames_walked = 1 };
+
+	assert_walk(&scene, STACK_WHOLE, 42, IN(0) + 1);
+	scene.rules[0] = CONTEXT_ROOT_RULE;
+	assert_walk(&scene, STACK_WHOLE, 42, IN(0) + 2);
+	scene.rules[0] = ENTRY_RULE;
+	scene.stack[0] = IN(1);
+	scene.frames_walked = MAX_USER_FRAMES - 1;
+	assert_int_equal(walk(&scene), STACK_TOO_DEEP);
+	assert_int_equal(scene.depth, MAX_USER_FRAMES);
 }
 
 static void a_realigned_frame_finds_its_cfa_in_memory(UNUSED void **state)
@@ -264,6 +285,7 @@ int main(void)
 		cmocka_unit_test(damage_never_gives_a_root),
 		cmocka_unit_test(depth_is_limited),
 		cmocka_unit_test(a_signal_frame_restores_every_register),
+		cmocka_unit_test(a_resumed_walk_starts_at_a_caller),
 		cmocka_unit_test(a_realigned_frame_finds_its_cfa_in_memory),
 		cmocka_unit_test(an_index_register_counts_words),
 		cmocka_unit_test(vfork_keeps_its_return_address_in_a_register),

@@ -14,7 +14,7 @@ struct stacks {
 	const struct process *process;
 	u64 touched[MAX_USER_FRAMES]; /* the starts of its mappings */
 	size_t touched_count;
-	u64 frames[2 * MAX_USER_FRAMES];
+	u64 frames[MAX_USER_FRAMES];
 };
 
 struct stacks *stacks_new(struct live *live, struct unwind_cache *cache, struct tables *tables)
@@ -82,25 +82,17 @@ static int stacks_finish(struct stacks *stacks, const struct stack_record *recor
 		.stack_size = walk->stack_size,
 		.find_region = find_region,
 		.context = stacks,
+		.frames_walked = record->depth,
 	};
-	enum stack_end end = STACK_BAD_FRAME;
-	u32 depth = 0;
+	enum stack_end end;
+	u32 depth;
 	int ret = live_find(stacks->live, record, walk->state.pc, &stacks->process, err);
 
 	if (ret)
 		return ret;
 	stacks->touched_count = 0;
 	memcpy(stacks->frames, frames, record->depth * sizeof(*frames));
-	if (!record->depth || process_find(stacks->process, walk->state.pc)) {
-		end = unwind_walk(&input, stacks->frames + record->depth, &depth);
-		/* The walk took this frame for a leaf. */
-		stacks->frames[record->depth] += record->depth != 0;
-	}
-	depth += record->depth;
-	if (depth > MAX_USER_FRAMES) {
-		depth = MAX_USER_FRAMES;
-		end = STACK_TOO_DEEP;
-	}
+	end = unwind_walk(&input, stacks->frames, &depth);
 	if (stacks->tables && stacks->touched_count && !process_has_exited(stacks->process))
 		ret = tables_publish(stacks->tables, record->pid, stacks->process, record->epoch,
 				     stacks->touched, stacks->touched_count, err);

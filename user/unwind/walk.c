@@ -27,9 +27,10 @@ enum stack_end unwind_walk(const struct unwind_input *input, u64 *frames, u32 *d
 	struct unwind_state state = input->state;
 	struct unwind_region region = { 0 };
 
-	frames[0] = state.pc;
-	*depth = 1;
-	for (u32 i = 0; i < MAX_USER_FRAMES; i++) {
+	if (!input->frames_walked)
+		frames[0] = state.pc;
+	*depth = MAX_OF(input->frames_walked, 1);
+	for (u32 i = input->frames_walked; i < MAX_USER_FRAMES; i++) {
 		struct unwind_rule rule;
 		enum stack_end end;
 

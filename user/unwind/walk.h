@@ -16,9 +16,13 @@ struct unwind_input {
 	/* Finds the executable mapping that holds `address`. */
 	bool (*find_region)(void *context, u64 address, struct unwind_region *region);
 	void *context;
+	u32 frames_walked; /* on the way to `state`, if that is not the leaf's */
 };
 
-/* Writes at least the leaf, and at most MAX_USER_FRAMES. A frame in no region is left out. */
+/*
+ * Adds to the frames already walked, up to MAX_USER_FRAMES. A frame in no region is left out,
+ * unless it is the leaf.
+ */
 enum stack_end unwind_walk(const struct unwind_input *input, u64 *frames, u32 *depth);
 
 /* Fills `state` from registers in perf's x86-64 numbering. False if ip or sp is missing. */
