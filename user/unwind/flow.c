@@ -60,6 +60,12 @@ static struct flow_node *successor(const struct flow *flow, struct flow_node *no
 	return node + 1;
 }
 
+static void mark_called(struct flow_node *node)
+{
+	node->is_called = true;
+	node->needed_depth = DEPTH_AT_ENTRY;
+}
+
 static void link_node(struct flow *flow, struct flow_node *node,
 		      const struct table_builder *builder)
 {
@@ -74,8 +80,7 @@ static void link_node(struct flow *flow, struct flow_node *node,
 		    rule->cfa_register == DWARF_SP)
 			node->needed_depth = frame_depth(rule->cfa_offset);
 	} else if (instruction->operation == X86_CALL) {
-		flow->nodes.items[index].is_called = true;
-		flow->nodes.items[index].needed_depth = DEPTH_AT_ENTRY;
+		mark_called(&flow->nodes.items[index]);
 	} else if (instruction->operation == X86_ADDRESS) {
 		flow->nodes.items[index].is_referenced = true;
 	} else {
@@ -309,9 +314,25 @@ static void start_from_guesses(struct flow *flow)
 	}
 }
 
+/*
+ * A frame pointer set up right after padding starts a function, whatever jumps there: V8's tail
+ * calls move the return address to make room for arguments.
+ */
+static void mark_prologues(struct flow *flow)
+{
+	bool after_padding = false;
+
+	vec_for_each(node, &flow->nodes) {
+		if (after_padding && sets_frame_pointer(flow, node))
+			mark_called(node);
+		after_padding = is_filler(node);
+	}
+}
+
 void flow_solve(struct flow *flow, const struct table_builder *builder)
 {
 	link_nodes(flow, builder);
+	mark_prologues(flow);
 	flow_backward(flow, false);
 	flow_backward(flow, true);
 	vec_for_each(node, &flow->nodes)
