@@ -71,7 +71,8 @@ static int add_frame(struct calls *calls, u32 id)
 	struct call call = { .mapping = frame.mapping };
 	size_t count;
 	const struct profile_line *lines = profile_lines(profile, frame.lines, &count);
-	int status = count ? 0 : add_unnamed(calls, call, frame.address);
+	int status =
+		count ? 0 : add_unnamed(calls, call, frame.address - profile_inset(profile, id));
 
 	for (size_t i = 0; i < count && !status; i++) {
 		const struct profile_function *function =

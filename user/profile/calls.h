@@ -1,6 +1,7 @@
 /*
  * A profile's frames as people read them: one call for each function of a frame, inlined ones
- * included, each with a name. A frame that has none is called `binary+0xoffset`.
+ * included, each with a name. A frame that has none is called `binary+0xoffset`, by
+ * the start of its function where that is known.
  */
 #pragma once
 

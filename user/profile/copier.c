@@ -99,6 +99,9 @@ static u32 copy_frame(struct copier *copier, u32 id)
 		frame.mapping = copier_mapping(copier, frame.mapping);
 		frame.lines = copy_lines(copier, frame.lines);
 		copier->frames[id] = profile_add_frame(copier->target, &frame);
+		if (!frame.lines)
+			profile_set_inset(copier->target, copier->frames[id],
+					  profile_inset(copier->source, id));
 	}
 	return copier->frames[id];
 }

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/map.h"
 #include "base/text.h"
 
 struct profile {
 	struct profile_header header;
 	struct intern strings, mappings, functions, lines, frames, stacks, labels, samples;
 	VEC(u32) frame_lines; /* by frame: names come after the frame has its id */
+	struct map insets;    /* by frame */
 	VEC(struct profile_type) types;
 	VEC(u32) comments;
 	VEC(s64) values;
@@ -63,6 +65,7 @@ void profile_free(struct profile *profile)
 	intern_free(&profile->labels);
 	intern_free(&profile->samples);
 	vec_free(&profile->frame_lines);
+	map_free(&profile->insets);
 	vec_free(&profile->types);
 	vec_free(&profile->comments);
 	vec_free(&profile->values);
@@ -199,6 +202,23 @@ void profile_name_frame(struct profile *profile, u32 frame, u32 lines)
 {
 	if (frame)
 		profile->frame_lines.items[frame - 1] = lines;
+}
+
+void profile_set_inset(struct profile *profile, u32 frame, u32 inset)
+{
+	struct map_entry *entry = inset ? map_insert(&profile->insets, frame) : NULL;
+
+	if (entry)
+		entry->value = inset;
+	else if (inset)
+		profile->failed = true;
+}
+
+u32 profile_inset(const struct profile *profile, u32 frame)
+{
+	const struct map_entry *entry = map_find(&profile->insets, frame);
+
+	return entry ? (u32)entry->value : 0;
 }
 
 const struct profile_header *profile_header(const struct profile *profile)

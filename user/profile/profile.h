@@ -94,6 +94,8 @@ u32 profile_add_labels(struct profile *profile, const struct profile_label *labe
 void profile_add_sample(struct profile *profile, u32 stack, u32 labels, const s64 *values);
 /* Names a frame that was added without lines. It keeps its id. */
 void profile_name_frame(struct profile *profile, u32 frame, u32 lines);
+/* Says how many bytes into its function a frame with no name lies. No format stores this. */
+void profile_set_inset(struct profile *profile, u32 frame, u32 inset);
 
 const struct profile_header *profile_header(const struct profile *profile);
 const struct profile_type *profile_types(const struct profile *profile, size_t *count);
@@ -115,6 +117,7 @@ const struct profile_mapping *profile_mapping(const struct profile *profile, u32
 const struct profile_function *profile_function(const struct profile *profile, u32 id);
 const struct profile_line *profile_lines(const struct profile *profile, u32 id, size_t *count);
 struct profile_frame profile_frame(const struct profile *profile, u32 id);
+u32 profile_inset(const struct profile *profile, u32 frame);
 const u32 *profile_stack(const struct profile *profile, u32 id, size_t *depth);
 const struct profile_label *profile_labels(const struct profile *profile, u32 id, size_t *count);
 struct profile_sample profile_sample(const struct profile *profile, u32 id);

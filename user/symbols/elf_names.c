@@ -7,6 +7,7 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf_lines.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/frame_index.h"
 #include "symbols/gopclntab.h"
 
 #define MAX_LOADS 64
@@ -45,7 +46,9 @@ struct elf_names {
 	struct dwarf_lines *dwarf;
 	bool go_is_read, lacks_dwarf;
 
-	struct map answers; /* from an address to (its first line << 8 | their count) */
+	struct frame_index frames; /* from the first address with no name, until the run ends */
+
+	struct map answers; /* from an address to (its first line or its inset << 8 | line count) */
 	VEC(struct cached_line) lines;
 	struct intern strings;
 };
@@ -298,7 +301,7 @@ static int add_string(struct elf_names *names, const char *text, u32 *id)
 
 static int remember(struct elf_names *names, u64 address, const struct source_lines *lines)
 {
-	u64 answer = names->lines.count << 8 | lines->count;
+	u64 answer = (lines->count ? names->lines.count : lines->inset) << 8 | lines->count;
 	char buffer[MAX_NAME_SIZE];
 	struct map_entry *entry;
 
@@ -323,6 +326,7 @@ static bool recall(const struct elf_names *names, u64 address, struct source_lin
 	const struct map_entry *entry = map_find(&names->answers, address);
 
 	lines->count = entry ? entry->value & 0xff : 0;
+	lines->inset = entry && !lines->count ? (u32)(entry->value >> 8) : 0;
 	for (size_t i = 0; i < lines->count; i++) {
 		const struct cached_line *cached = &names->lines.items[(entry->value >> 8) + i];
 
@@ -405,6 +409,17 @@ static int find_in_tables(struct elf_names *names, u64 address, struct arena *ar
 	return 0;
 }
 
+static u32 find_inset(struct elf_names *names, u64 address)
+{
+	if (!names->frames.elf && names->fd >= 0) {
+		names->frames =
+			(struct frame_index){ .elf = elf_file_begin(names->fd), .fd = names->fd };
+		if (names->frames.elf)
+			frame_index_read(&names->frames);
+	}
+	return frame_index_inset(&names->frames, address);
+}
+
 static int resolve(struct elf_names *names, u64 address, struct source_lines *lines)
 {
 	struct arena arena = { 0 };
@@ -412,6 +427,8 @@ static int resolve(struct elf_names *names, u64 address, struct source_lines *li
 
 	if (!status && !lines->count)
 		status = find_in_tables(names, address, &arena, lines);
+	if (!status && !lines->count)
+		lines->inset = find_inset(names, address);
 	if (!status)
 		status = remember(names, address, lines);
 	arena_free(&arena);
@@ -449,5 +466,7 @@ bool elf_names_end(struct elf_names *names)
 	bool sound = !names->failed && (!names->read_now || files_are_intact(names));
 
 	names->read_now = false;
+	elf_end(names->frames.elf);
+	names->frames = (struct frame_index){ 0 };
 	return sound;
 }

@@ -16,6 +16,7 @@ struct source_line {
 struct source_lines {
 	struct source_line items[MAX_INLINE_DEPTH];
 	size_t count;
+	u32 inset; /* with no lines: how many bytes into its function the address lies, or 0 */
 	char buffer[MAX_NAME_SIZE]; /* for a name that has no other place */
 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "symbols/file.h"
+#include "symbols/frame_index.h"
 
 #define MAX_TABLE_SIZE (16 << 20)
 #define MAX_STUB_NAMES (16 << 20)
@@ -123,77 +123,14 @@ int elf_symbols_add_stubs(Elf *elf, struct symtab *table)
 	return status;
 }
 
-/* The sorted index of .eh_frame: pairs of a function and its entry, relative to `base`. */
-struct frame_index {
-	Elf *elf;
-	int fd;
-	u64 base;
-	const s32 *pairs;
-	size_t count;
-};
-
-static bool frame_index_read(struct frame_index *index)
-{
-	/* Version 1, with 32-bit fields: the one form that linkers write. */
-	static const u8 usual_form[] = { 1, 0x1b, 0x03, 0x3b };
-	const size_t header_size = 12;
-	GElf_Phdr segment;
-	Elf_Data *data;
-
-	if (!elf_file_segment(index->elf, PT_GNU_EH_FRAME, &segment) ||
-	    segment.p_filesz < header_size || segment.p_filesz > MAX_TABLE_SIZE)
-		return false;
-	data = elf_getdata_rawchunk(index->elf, (s64)segment.p_offset, segment.p_filesz,
-				    ELF_T_WORD);
-	if (!data || memcmp(data->d_buf, usual_form, sizeof(usual_form)) != 0)
-		return false;
-	index->base = segment.p_vaddr;
-	index->pairs = (const s32 *)data->d_buf + header_size / sizeof(s32);
-	index->count = (data->d_size - header_size) / (2 * sizeof(s32));
-	return true;
-}
-
-static bool read_linked(const struct frame_index *index, u64 address, void *buffer, size_t size)
-{
-	u64 offset, available;
-
-	return elf_file_offset_of(index->elf, address, &offset, &available) &&
-	       file_read(index->fd, buffer, size, offset);
-}
-
-static int compare_starts(const void *key, const void *pair)
-{
-	return COMPARE(*(const s64 *)key, *(const s32 *)pair);
-}
-
-/* The size of the function that starts at `address`, or 0. */
-static u32 frame_index_size(const struct frame_index *index, u64 address)
-{
-	s64 key = (s64)(address - index->base);
-	const s32 *pair =
-		bsearch(&key, index->pairs, index->count, 2 * sizeof(s32), compare_starts);
-	struct {
-		u32 length, common;
-		s32 start;
-		u32 size;
-	} entry;
-	u64 at;
-
-	if (!pair)
-		return 0;
-	at = index->base + (u64)pair[1];
-	if (!read_linked(index, at, &entry, sizeof(entry)) || at + 8 + (u64)entry.start != address)
-		return 0;
-	return MIN_OF(entry.size, MAX_SYMBOL_SIZE);
-}
-
 static int add_jump_target(const struct frame_index *index, struct symbol symbol,
 			   struct symtab *table)
 {
 	u8 code[16];
 	size_t at;
 
-	if (symbol.size > sizeof(code) || !read_linked(index, symbol.start, code, sizeof(code)))
+	if (symbol.size > sizeof(code) ||
+	    !frame_index_bytes(index, symbol.start, code, sizeof(code)))
 		return 0;
 	at = skip_markers(code);
 	if (code[at] == 0xe9)

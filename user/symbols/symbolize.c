@@ -11,7 +11,7 @@
 struct question {
 	u64 binary, address;
 	u32 frame, mapping;
-	u32 lines; /* the answer */
+	u32 lines, inset; /* the answer */
 };
 
 struct symbolizer {
@@ -115,15 +115,18 @@ static int ask_binary(struct symbolizer *symbolizer, struct binary *binary,
 	}
 	status = 0;
 	for (struct question *at = questions; at < questions + count && !status; at++) {
-		symbolizer->found.count = 0;
+		symbolizer->found.count = symbolizer->found.inset = 0;
 		status = kind->find(binary, profile_mapping(profile, at->mapping), at->address,
 				    &symbolizer->found);
 		at->lines = status ? 0 : add_lines(profile, &symbolizer->found);
+		at->inset = symbolizer->found.inset;
 	}
 	if (kind->end && !kind->end(binary))
 		return status;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		profile_name_frame(profile, questions[i].frame, questions[i].lines);
+		profile_set_inset(profile, questions[i].frame, questions[i].inset);
+	}
 	return status;
 }
 

@@ -1,0 +1,82 @@
+#include "symbols/frame_index.h"
+
+#include <string.h>
+
+#include "symbols/file.h"
+#include "symbols/symtab.h"
+
+#define MAX_INDEX_SIZE (16 << 20)
+
+bool frame_index_read(struct frame_index *index)
+{
+	/* Version 1, with 32-bit fields: the one form that linkers write. */
+	static const u8 usual_form[] = { 1, 0x1b, 0x03, 0x3b };
+	const size_t header_size = 12;
+	GElf_Phdr segment;
+	Elf_Data *data;
+
+	if (!elf_file_segment(index->elf, PT_GNU_EH_FRAME, &segment) ||
+	    segment.p_filesz < header_size || segment.p_filesz > MAX_INDEX_SIZE)
+		return false;
+	data = elf_getdata_rawchunk(index->elf, (s64)segment.p_offset, segment.p_filesz,
+				    ELF_T_WORD);
+	if (!data || memcmp(data->d_buf, usual_form, sizeof(usual_form)) != 0)
+		return false;
+	index->base = segment.p_vaddr;
+	index->pairs = (const s32 *)data->d_buf + header_size / sizeof(s32);
+	index->count = (data->d_size - header_size) / (2 * sizeof(s32));
+	return true;
+}
+
+bool frame_index_bytes(const struct frame_index *index, u64 address, void *buffer, size_t size)
+{
+	u64 offset, available;
+
+	return elf_file_offset_of(index->elf, address, &offset, &available) &&
+	       file_read(index->fd, buffer, size, offset);
+}
+
+/* The last function that starts at or before `address`: its size, or 0 if there is none. */
+static u32 find_before(const struct frame_index *index, u64 address, u64 *start)
+{
+	size_t low = 0, high = index->count;
+	struct {
+		u32 length, common;
+		s32 start;
+		u32 size;
+	} entry;
+	u64 at;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (index->pairs[2 * middle] <= (s64)(address - index->base))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*start = low ? index->base + (u64)index->pairs[2 * low - 2] : address;
+	if (!low)
+		return 0;
+	at = index->base + (u64)index->pairs[2 * low - 1];
+	if (!frame_index_bytes(index, at, &entry, sizeof(entry)) ||
+	    at + 8 + (u64)entry.start != *start)
+		return 0;
+	return MIN_OF(entry.size, MAX_SYMBOL_SIZE);
+}
+
+u32 frame_index_size(const struct frame_index *index, u64 address)
+{
+	u64 start;
+	u32 size = find_before(index, address, &start);
+
+	return start == address ? size : 0;
+}
+
+u32 frame_index_inset(const struct frame_index *index, u64 address)
+{
+	u64 start;
+	u32 size = find_before(index, address, &start);
+
+	return address - start < size ? (u32)(address - start) : 0;
+}
