@@ -8,8 +8,8 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PROTOC_C ?= protoc-c
 PKG_CONFIG ?= pkg-config
 
-LIB_PACKAGES := libelf libdw libdebuginfod libprotobuf-c zlib libzstd liblzma libtracefs \
-	libtraceevent jansson
+LIB_PACKAGES := libelf libdw libdebuginfod libprotobuf-c zlib libdeflate libzstd liblzma \
+	libtracefs libtraceevent jansson
 CLI_PACKAGES := libbpf libcurl libmicrohttpd inih
 
 CFLAGS ?= -O2 -g

@@ -1,14 +1,17 @@
 #include "symbols/dwarf_file.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
 
 #define COMPRESSED_WITH_ZSTD 2
+#define HUGE_PAGE (2 << 20)
 
 static bool is_needed(const char *name)
 {
@@ -32,22 +35,56 @@ static int reserve(struct dwarf_file *file, int fd, u64 size)
 	return 0;
 }
 
-/* The libelf of Debian 12 knows only zlib. */
-static int inflate_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+/* Taking megabytes page by page costs half as much again as inflating into them. */
+static void *allocate(size_t size)
+{
+	void *buffer;
+
+	if (size < HUGE_PAGE)
+		return malloc(size + 1);
+	if (posix_memalign(&buffer, HUGE_PAGE, size))
+		return NULL;
+	madvise(buffer, size, MADV_HUGEPAGE);
+	return buffer;
+}
+
+/* libelf's zlib takes three times as long, and Debian 12's knows no zstd. */
+static int inflate(u32 method, const void *packed, size_t packed_size, void *buffer, size_t size)
+{
+	struct libdeflate_decompressor *decompressor;
+	bool whole;
+
+	if (method == COMPRESSED_WITH_ZSTD)
+		return ZSTD_decompress(buffer, size, packed, packed_size) == size ? 0
+										  : FILE_DAMAGED;
+	decompressor = libdeflate_alloc_decompressor();
+	if (!decompressor)
+		return -ENOMEM;
+	whole = method == ELFCOMPRESS_ZLIB &&
+		!libdeflate_zlib_decompress(decompressor, packed, packed_size, buffer, size, NULL);
+	libdeflate_free_decompressor(decompressor);
+	return whole ? 0 : FILE_DAMAGED;
+}
+
+static int inflate_section(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
+			   const GElf_Chdr *compression)
 {
 	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	Elf_Data *data = elf_getdata(section, NULL);
-	void *buffer = malloc(size + 1);
+	void *buffer = allocate(compression->ch_size);
+	int status;
 
 	if (!buffer || vec_push(&file->buffers, buffer)) {
 		free(buffer);
 		return -ENOMEM;
 	}
-	if (!data || ZSTD_decompress(buffer, size, (char *)data->d_buf + skipped,
-				     data->d_size - skipped) != size)
-		return FILE_DAMAGED;
+	status = data ? inflate(compression->ch_type, (char *)data->d_buf + skipped,
+				data->d_size - skipped, buffer, compression->ch_size)
+		      : FILE_DAMAGED;
+	if (status)
+		return status;
 	data->d_buf = buffer;
-	data->d_size = size;
+	data->d_size = compression->ch_size;
 	data->d_type = ELF_T_BYTE;
 	header->sh_flags &= ~(u64)SHF_COMPRESSED;
 	return gelf_update_shdr(section, header) ? 0 : FILE_DAMAGED;
@@ -64,11 +101,7 @@ static int load_section(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_
 		if (name[1] == 'z' || !gelf_getchdr(section, &compression))
 			return FILE_DAMAGED;
 		status = reserve(file, fd, compression.ch_size);
-		if (status || elf_compress(section, 0, 0) > 0)
-			return status;
-		return compression.ch_type == COMPRESSED_WITH_ZSTD
-			       ? inflate_zstd(file, section, header, compression.ch_size)
-			       : FILE_DAMAGED;
+		return status ? status : inflate_section(file, section, header, &compression);
 	}
 	/* The older form, which libdw inflates: "ZLIB", then the size. */
 	if (!status && name[1] == 'z')
