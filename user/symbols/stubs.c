@@ -10,6 +10,7 @@
 #define MAX_TABLE_SIZE (16 << 20)
 #define MAX_STUB_NAMES (16 << 20)
 #define LAZY_STUB_SIZE 16
+#define MAX_ENTRY_SIZE 64
 
 static const u8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 
@@ -143,20 +144,31 @@ static int add_jump_target(const struct frame_index *index, struct symbol symbol
 	return vec_push(&table->symbols, symbol);
 }
 
+/* A function has its first byte at least, and entry code is a few lines that call the `next`. */
+static u32 certain_size(const struct symbol *symbol, u64 entry, u64 next)
+{
+	if (symbol->start == entry && next - entry <= MAX_ENTRY_SIZE)
+		return (u32)(next - entry);
+	return symbol->rank != RANK_LABEL;
+}
+
 int elf_symbols_complete(Elf *elf, int fd, bool follow_jumps, struct symtab *table)
 {
 	struct frame_index index = { .elf = elf, .fd = fd };
 	size_t count = table->symbols.count;
 	u64 sized = UINT64_MAX;
+	GElf_Ehdr header;
 	int status = 0;
 
-	if (!count || !frame_index_read(&index))
+	if (!count || !gelf_getehdr(elf, &header))
 		return 0;
+	frame_index_read(&index);
 	for (size_t i = count; i--;) {
 		struct symbol *symbol = &table->symbols.items[i];
 
 		if (!symbol->size && symbol->start != sized)
-			symbol->size = frame_index_size(&index, symbol->start);
+			symbol->size = frame_index_size(&index, symbol->start)
+					       ?: certain_size(symbol, header.e_entry, sized);
 		if (symbol->size)
 			sized = symbol->start;
 	}
