@@ -138,6 +138,7 @@ static void kernel_functions_end_at_the_next_symbol(UNUSED void **state)
 		      "ffffffff81000000 T startup\n"
 		      "ffffffff81000100 t __pfx_second\n"
 		      "ffffffff81000110 t second\n"
+		      "ffffffff81000110 T alias\n"
 		      "ffffffff81000200 T _etext\n"
 		      "ffffffff82000000 D data\n"
 		      "ffffffffc0002000 t bpf_prog_a\t[bpf]\n"
@@ -146,26 +147,23 @@ static void kernel_functions_end_at_the_next_symbol(UNUSED void **state)
 	FILE *file = fmemopen(text, strlen(text), "r");
 	struct kallsyms symbols = { 0 };
 	char name[MAX_NAME_SIZE];
-	struct map sizes = { 0 };
 
-	map_insert(&sizes, 0xffffffffc0002000)->value = 0x40;
-	assert_int_equal(kallsyms_find_text(file), 0xffffffff81000000);
+	kallsyms_read_start(&symbols, file);
+	assert_int_equal(symbols.text, 0xffffffff81000000);
 	fseek(file, 0, SEEK_SET);
-	assert_int_equal(kallsyms_read(&symbols, file, &sizes), 0);
+	assert_int_equal(kallsyms_read(&symbols, file), 0);
 	assert_string_equal(kallsyms_find(&symbols, 0xffffffff810000ff, name), "");
 	assert_string_equal(name, "startup");
 	assert_non_null(kallsyms_find(&symbols, 0xffffffff810001ff, name));
 	assert_string_equal(name, "second");
 	assert_string_equal(kallsyms_find(&symbols, 0xffffffffc0000010, name), "[disk]");
 	assert_string_equal(name, "disk_read");
-	assert_non_null(kallsyms_find(&symbols, 0xffffffffc000203f, name));
-	assert_null(kallsyms_find(&symbols, 0xffffffffc0002040, name));
+	assert_string_equal(kallsyms_find(&symbols, 0xffffffffc000203f, name), "[bpf]");
 	assert_null(kallsyms_find(&symbols, 0xffffffffc0001800, name));
 	assert_null(kallsyms_find(&symbols, 0xffffffff81000108, name));
 	assert_null(kallsyms_find(&symbols, 0xffffffff81000200, name));
 	assert_null(kallsyms_find(&symbols, 0xffffffff82000000, name));
 	kallsyms_free(&symbols);
-	map_free(&sizes);
 	fclose(file);
 }
 

@@ -31,18 +31,22 @@ static bool next_line(FILE *file, struct line *line)
 	return false;
 }
 
-u64 kallsyms_find_text(FILE *file)
+static void note_start(struct kallsyms *symbols, const struct line *line)
+{
+	if (!strcmp(line->name, "_text"))
+		symbols->text = line->address;
+	else if (!strcmp(line->name, "_stext"))
+		symbols->stext = line->address;
+}
+
+void kallsyms_read_start(struct kallsyms *symbols, FILE *file)
 {
 	struct line line;
-	u64 stext = 0;
 
-	for (int i = 0; i < MAX_LINES_BEFORE_TEXT && next_line(file, &line); i++) {
-		if (!strcmp(line.name, "_text"))
-			return line.address;
-		if (!strcmp(line.name, "_stext"))
-			stext = line.address;
-	}
-	return stext;
+	for (int i = 0; i < MAX_LINES_BEFORE_TEXT && !(symbols->text && symbols->stext) &&
+			next_line(file, &line);
+	     i++)
+		note_start(symbols, &line);
 }
 
 static bool ends_with(const char *text, const char *suffix)
@@ -52,18 +56,14 @@ static bool ends_with(const char *text, const char *suffix)
 	return size >= suffix_size && !strcmp(text + size - suffix_size, suffix);
 }
 
-/* Padding, and the linker's marks around sections: these only end the function before them. */
-static bool is_function(const struct line *line)
+bool kallsyms_is_marker(const char *name)
 {
-	const char *name = line->name;
-
-	if (!strchr("tTwW", line->type) || *name == '$')
-		return false;
-	return *name != '_' ||
-	       !(!strncmp(name, "__pfx_", strlen("__pfx_")) || ends_with(name, "text_start") ||
-		 ends_with(name, "text_end") || !strcmp(name, "_text") || !strcmp(name, "_stext") ||
-		 !strcmp(name, "_etext") || !strcmp(name, "_sinittext") ||
-		 !strcmp(name, "_einittext"));
+	if (*name != '_')
+		return *name == '$';
+	return !strncmp(name, "__pfx_", strlen("__pfx_")) || ends_with(name, "text_start") ||
+	       ends_with(name, "text_end") || !strcmp(name, "_text") || !strcmp(name, "_stext") ||
+	       !strcmp(name, "_etext") || !strcmp(name, "_sinittext") ||
+	       !strcmp(name, "_einittext");
 }
 
 static const char *owner_of(const struct symtab *table, const struct symbol *symbol)
@@ -84,17 +84,15 @@ static u64 size_before(const struct symtab *table, const struct symbol *symbol,
 }
 
 /* Works out the sizes, then drops the symbols that were only bounds. */
-static void set_sizes(struct symtab *table, const struct map *sizes)
+static void set_sizes(struct symtab *table)
 {
 	struct symbol *symbols = table->symbols.items, *next = NULL;
 	size_t count = table->symbols.count, kept = 0;
 
 	for (size_t i = count; i--;) {
-		const struct map_entry *known = sizes ? map_find(sizes, symbols[i].start) : NULL;
-
 		if (i + 1 < count && symbols[i + 1].start != symbols[i].start)
 			next = &symbols[i + 1];
-		symbols[i].size = known ? known->value : size_before(table, &symbols[i], next);
+		symbols[i].size = size_before(table, &symbols[i], next);
 	}
 	for (size_t i = 0; i < count; i++)
 		if (symbols[i].rank != RANK_LABEL)
@@ -102,36 +100,33 @@ static void set_sizes(struct symtab *table, const struct map *sizes)
 	table->symbols.count = kept;
 }
 
-int kallsyms_read(struct kallsyms *symbols, FILE *file, const struct map *sizes)
+int kallsyms_read(struct kallsyms *symbols, FILE *file)
 {
+	u64 last_function = 0;
 	struct line line;
 	int status = 0;
 
 	while (!status && next_line(file, &line)) {
 		const char *owner = strchrnul(line.name, '\t');
-		bool function = is_function(&line);
+		bool function = strchr("tTwW", line.type) && !kallsyms_is_marker(line.name);
 		const char *kept = function ? line.name : owner;
 
 		if (!line.address || line.type == 'a' || line.type == 'A')
 			continue;
-		if (!strcmp(line.name, "_text"))
-			symbols->text = line.address;
-		else if (!strcmp(line.name, "_stext"))
-			symbols->stext = line.address;
-		if (!*owner)
-			symbols->image_end = MAX_OF(symbols->image_end, line.address);
+		note_start(symbols, &line);
+		if (line.address == last_function)
+			continue;
+		if (function)
+			last_function = line.address;
 		status = symtab_add(&symbols->table, line.address, 0,
-				    !function	       ? RANK_LABEL
-				    : line.type == 'T' ? RANK_GLOBAL
-						       : RANK_LOCAL,
-				    kept, strlen(kept));
+				    function ? RANK_GLOBAL : RANK_LABEL, kept, strlen(kept));
 	}
 	if (status) {
 		kallsyms_free(symbols);
 		return status;
 	}
 	symtab_sort(&symbols->table);
-	set_sizes(&symbols->table, sizes);
+	set_sizes(&symbols->table);
 	symtab_sort(&symbols->table);
 	return 0;
 }

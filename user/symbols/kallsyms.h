@@ -3,22 +3,23 @@
 
 #include <stdio.h>
 
-#include "base/map.h"
 #include "symbols/symtab.h"
 
 struct kallsyms {
 	struct symtab table;
 	u64 text, stext; /* the addresses of _text and _stext; 0 if hidden or absent */
-	u64 image_end;	 /* the last symbol that is not a module's */
 };
 
 /*
- * The list gives no sizes, so a function ends where the next symbol starts, unless `sizes` has its
- * address. That may be NULL. Gives 0, -ENOMEM or FILE_TOO_LARGE.
+ * The list gives no sizes, so a function ends where the next symbol starts. Of aliases the first
+ * holds, as in the kernel's own traces. Gives 0, -ENOMEM or FILE_TOO_LARGE.
  */
-int kallsyms_read(struct kallsyms *symbols, FILE *file, const struct map *sizes);
-/* Reads no further than _text, and returns its address. */
-u64 kallsyms_find_text(FILE *file);
+int kallsyms_read(struct kallsyms *symbols, FILE *file);
+/* Sets only `text` and `stext`, and reads no further than it must for that. */
+void kallsyms_read_start(struct kallsyms *symbols, FILE *file);
+
+/* Padding, and the linker's marks around sections: these only end the function before them. */
+bool kallsyms_is_marker(const char *name);
 
 /* Returns the symbol's owner, such as "[ext4]", or "" for the image; NULL if there is no symbol. */
 const char *kallsyms_find(const struct kallsyms *symbols, u64 address, char name[MAX_NAME_SIZE]);

@@ -1,16 +1,12 @@
 #include "symbols/kernel.h"
 
 #include <limits.h>
-#include <linux/bpf.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
 
-#define MAX_SUBPROGRAMS 256
-#define MAX_PROGRAMS 65536
+#define GENERATED "[bpf]"
 
 static void read_build_id(const char *path, struct build_id *id)
 {
@@ -27,6 +23,7 @@ static void read_build_id(const char *path, struct build_id *id)
 struct kernel *kernel_of(struct binary_store *store)
 {
 	struct kernel *kernel = store->kernel;
+	struct kallsyms start = { 0 };
 	FILE *file;
 
 	if (kernel)
@@ -34,13 +31,15 @@ struct kernel *kernel_of(struct binary_store *store)
 	kernel = store->kernel = calloc(1, sizeof(*kernel));
 	if (!kernel)
 		return NULL;
-	kernel->log = store->options.log;
+	kernel->store = store;
 	read_build_id("/sys/kernel/notes", &kernel->build_id);
 	file = fopen("/proc/kallsyms", "re");
 	if (file) {
-		kernel->text = kallsyms_find_text(file);
+		kallsyms_read_start(&start, file);
 		fclose(file);
 	}
+	kernel->text = start.text ? start.text : start.stext;
+	kernel->stext = start.stext;
 	return kernel;
 }
 
@@ -56,6 +55,7 @@ void kernel_free(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
+	kernel_expire(kernel);
 	kernel_shed(kernel);
 	vec_free(&kernel->modules);
 	free(kernel);
@@ -68,23 +68,21 @@ size_t kernel_memory(const struct kernel *kernel)
 
 void kernel_expire(struct kernel *kernel)
 {
-	if (kernel)
-		kernel->modules_are_fresh = kernel->programs_are_fresh = false;
-}
-
-static void warn_hidden(struct kernel *kernel)
-{
-	if (!kernel->warned)
-		log_warn(kernel->log,
-			 "no names for the kernel: /proc/kallsyms hides its addresses; that takes "
-			 "CAP_SYSLOG and kernel.kptr_restrict below 2");
-	kernel->warned = true;
+	if (!kernel)
+		return;
+	kernel_lookup_free(kernel->lookup);
+	kernel->lookup = NULL;
+	kernel->modules_are_fresh = kernel->lookup_is_tried = false;
 }
 
 void kernel_warn_if_hidden(struct kernel *kernel)
 {
-	if (!kernel->text)
-		warn_hidden(kernel);
+	if (kernel->text || kernel->warned)
+		return;
+	log_warn(kernel->store->options.log,
+		 "no names for the kernel: /proc/kallsyms hides its addresses; that takes "
+		 "CAP_SYSLOG and kernel.kptr_restrict below 2");
+	kernel->warned = true;
 }
 
 static int compare_modules(const void *left, const void *right)
@@ -143,117 +141,64 @@ void kernel_module_build_id(const struct kernel_module *module, struct build_id 
 	read_build_id(path, id);
 }
 
-static int bpf(enum bpf_cmd command, union bpf_attr *attr)
+static bool is_in_image(const struct kernel *kernel, u64 address)
 {
-	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+	return address - kernel->text < IMAGE_SIZE;
 }
 
-static bool next_program(u32 *id)
+static const char *find_by_lookup(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE])
 {
-	union bpf_attr attr;
+	struct kernel_lookup *lookup = kernel->lookup;
 
-	memset(&attr, 0, sizeof(attr));
-	attr.start_id = *id;
-	if (bpf(BPF_PROG_GET_NEXT_ID, &attr))
-		return false;
-	*id = attr.next_id;
-	return true;
-}
-
-static int add_program_sizes(u32 id, struct map *sizes)
-{
-	u64 starts[MAX_SUBPROGRAMS] = { 0 };
-	u32 lengths[MAX_SUBPROGRAMS] = { 0 };
-	struct bpf_prog_info info;
-	union bpf_attr attr;
-	int fd;
-
-	memset(&attr, 0, sizeof(attr));
-	attr.prog_id = id;
-	fd = bpf(BPF_PROG_GET_FD_BY_ID, &attr);
-	if (fd < 0)
-		return 0;
-	memset(&info, 0, sizeof(info));
-	info.nr_jited_ksyms = info.nr_jited_func_lens = MAX_SUBPROGRAMS;
-	info.jited_ksyms = (uintptr_t)starts;
-	info.jited_func_lens = (uintptr_t)lengths;
-	attr.info.bpf_fd = (u32)fd;
-	attr.info.info_len = sizeof(info);
-	attr.info.info = (uintptr_t)&info;
-	bpf(BPF_OBJ_GET_INFO_BY_FD, &attr);
-	close(fd);
-	for (size_t i = 0; i < MAX_SUBPROGRAMS && starts[i] && lengths[i]; i++) {
-		struct map_entry *entry = map_insert(sizes, starts[i]);
-
-		if (!entry)
-			return -ENOMEM;
-		entry->value = lengths[i];
-	}
-	return 0;
-}
-
-/*
- * BPF programs come and go side by side, so one must not be taken to reach to the next. Notes which
- * are loaded and, if `sizes` is not NULL, how long their functions are.
- */
-static int read_programs(struct kernel *kernel, struct map *sizes)
-{
-	int status = 0;
-	u32 id = 0;
-
-	kernel->programs_now = 1;
-	kernel->programs_are_fresh = true;
-	for (int i = 0; i < MAX_PROGRAMS && !status && next_program(&id); i++) {
-		kernel->programs_now = hash_bytes(kernel->programs_now, &id, sizeof(id));
-		if (sizes)
-			status = add_program_sizes(id, sizes);
-	}
-	return status;
+	if (!kernel_lookup_find(lookup, address))
+		return NULL;
+	memcpy(name, lookup->text, strlen(lookup->text) + 1);
+	if (*lookup->owner || is_in_image(kernel, address))
+		return lookup->owner;
+	/* A program that was announced has its own mapping, so this sample is from before it. */
+	return store_has_ksymbol(kernel->store, name, lookup->start, lookup->size) ? NULL
+										   : GENERATED;
 }
 
 static int read_symbols(struct kernel *kernel)
 {
-	FILE *file = fopen("/proc/kallsyms", "re");
-	struct map sizes = { 0 };
-	int status = read_programs(kernel, &sizes);
+	int status = kernel_read_modules(kernel);
+	FILE *file;
 
+	if (status || (kernel->symbols_are_read && kernel->modules_now == kernel->modules_then))
+		return status;
 	kernel_shed(kernel);
-	if (!status)
-		status = kernel_read_modules(kernel);
-	if (!status && file)
-		status = kallsyms_read(&kernel->symbols, file, &sizes);
+	file = fopen("/proc/kallsyms", "re");
+	if (!file)
+		return 0;
+	status = kallsyms_read(&kernel->symbols, file);
+	fclose(file);
 	kernel->symbols_are_read = true;
 	kernel->modules_then = kernel->modules_now;
-	kernel->programs_then = kernel->programs_now;
-	if (!status && !kernel->symbols.table.symbols.count)
-		warn_hidden(kernel);
-	if (file)
-		fclose(file);
-	map_free(&sizes);
 	return status == -ENOMEM ? status : 0;
 }
 
-int kernel_read_symbols(struct kernel *kernel, u64 address)
+int kernel_find_symbol(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE],
+		       const char **owner)
 {
-	char name[MAX_NAME_SIZE];
-	const char *owner;
 	int status;
 
-	if (!kernel->text) {
-		warn_hidden(kernel);
+	*owner = NULL;
+	/* The kernel would still answer, but its administrator has said no. */
+	kernel_warn_if_hidden(kernel);
+	if (!kernel->text)
+		return 0;
+	if (!kernel->lookup_is_tried)
+		kernel->lookup = kernel_lookup_new();
+	kernel->lookup_is_tried = true;
+	if (kernel->lookup) {
+		*owner = find_by_lookup(kernel, address, name);
 		return 0;
 	}
-	if (!kernel->symbols_are_read)
-		return read_symbols(kernel);
-	if (address >= kernel->text && address <= kernel->symbols.image_end)
-		return 0;
-	status = kernel_read_modules(kernel);
-	if (status || kernel->modules_now != kernel->modules_then)
-		return status ? status : read_symbols(kernel);
-	owner = kallsyms_find(&kernel->symbols, address, name);
-	if (owner && strcmp(owner, "[bpf]") != 0)
-		return 0;
-	if (!kernel->programs_are_fresh)
-		read_programs(kernel, NULL);
-	return kernel->programs_now == kernel->programs_then ? 0 : read_symbols(kernel);
+	status = read_symbols(kernel);
+	*owner = kallsyms_find(&kernel->symbols, address, name);
+	/* Programs come and go side by side, and the list does not say where one ends. */
+	if (*owner && !strcmp(*owner, GENERATED))
+		*owner = NULL;
+	return status;
 }

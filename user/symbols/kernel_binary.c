@@ -8,8 +8,6 @@
 #include "symbols/kernel.h"
 #include "symbols/native.h"
 
-/* The image's end is at the far end of kallsyms, which is slow to read. No image is larger. */
-#define IMAGE_SIZE (UINT64_C(64) << 20)
 /* Where x86-64 keeps an image whose address is hidden. */
 #define IMAGE_AREA_START UINT64_C(0xffffffff80000000)
 #define IMAGE_AREA_END UINT64_C(0xffffffffc0000000)
@@ -34,10 +32,14 @@ static bool is_anchored_at_stext(const struct binary *binary)
 	return strstr(binary->path, "_stext");
 }
 
+static u64 anchor_among(const struct kernel_binary *self, u64 text, u64 stext)
+{
+	return is_anchored_at_stext(&self->binary) || !text ? stext : text;
+}
+
 static u64 anchor_in(const struct kernel_binary *self, const struct kallsyms *symbols)
 {
-	return is_anchored_at_stext(&self->binary) || !symbols->text ? symbols->stext
-								     : symbols->text;
+	return anchor_among(self, symbols->text, symbols->stext);
 }
 
 static int read_cached_symbols(struct kernel_binary *self)
@@ -49,7 +51,7 @@ static int read_cached_symbols(struct kernel_binary *self)
 		file_close(&fd);
 		return 0;
 	}
-	status = kallsyms_read(&self->cached, file, NULL);
+	status = kallsyms_read(&self->cached, file);
 	fclose(file);
 	if (!anchor_in(self, &self->cached))
 		kallsyms_free(&self->cached);
@@ -81,14 +83,13 @@ static int begin_recorded_image(struct kernel_binary *self, struct kernel *kerne
 		return 0;
 	}
 	if (same && kernel->text) {
-		status = kernel_read_symbols(kernel, kernel->text);
-		self->shift = anchor_in(self, &kernel->symbols) - self->anchor;
+		self->shift = anchor_among(self, kernel->text, kernel->stext) - self->anchor;
 		self->running = build_id->size || !self->shift;
 		/* After another boot, only the image is where it was, relative to its start. */
 		self->only_of = self->shift || !self->binary.store->recorded_ns ? "" : NULL;
 	}
-	if (status || self->running)
-		return status;
+	if (self->running)
+		return 0;
 	if (!build_id->size) {
 		binary_warn(&self->binary, FILE_UNPROVEN, "give it with --build-id");
 		return 0;
@@ -153,10 +154,10 @@ static int kernel_find(struct binary *binary, UNUSED const struct profile_mappin
 	if (self->image)
 		return self->image->kind->find(self->image, &from_text, address, lines);
 	address += self->shift;
-	if (self->running && kernel_read_symbols(kernel, address))
+	if (!self->running)
+		owner = kallsyms_find(&self->cached, address, lines->buffer);
+	else if (kernel_find_symbol(kernel, address, lines->buffer, &owner))
 		return -ENOMEM;
-	owner = kallsyms_find(self->running ? &kernel->symbols : &self->cached, address,
-			      lines->buffer);
 	if (owner && (!self->only_of || !strcmp(owner, self->only_of)))
 		source_lines_set(lines, lines->buffer);
 	return 0;

@@ -64,7 +64,7 @@ u64 binary_store_add_kallsyms(struct binary_store *store, const char *path, cons
 	file = fmemopen((void *)text, size, "r");
 	if (!file)
 		return 0;
-	status = kallsyms_read(&listed->symbols, file, NULL);
+	status = kallsyms_read(&listed->symbols, file);
 	fclose(file);
 	return status == -ENOMEM ? 0 : listed->binary.id;
 }
@@ -80,4 +80,11 @@ u64 binary_store_add_ksymbol(struct binary_store *store, const struct ksymbol_ev
 	if (known)
 		return known->id;
 	return store_index(store_get(store, binary_store_add_symbols(store, &list)), &key);
+}
+
+bool store_has_ksymbol(struct binary_store *store, const char *name, u64 start, u64 size)
+{
+	struct binary_key key = { .type = KEY_KSYMBOL, .numbers = { start, size } };
+
+	return store_find(store, &key, name);
 }

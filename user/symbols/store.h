@@ -92,6 +92,9 @@ struct binary *store_get(const struct binary_store *store, u64 id);
 /* A binary that names nothing, and says nothing about it. */
 u64 store_empty_binary(struct binary_store *store, const char *path);
 
+/* Whether an event has announced this generated kernel code. */
+bool store_has_ksymbol(struct binary_store *store, const char *name, u64 start, u64 size);
+
 void *store_find(struct binary_store *store, const struct binary_key *key, const char *path);
 /* Makes the key and the binary's path lead to it. Gives its id, or 0 for NULL or lack of memory. */
 u64 store_index(struct binary *binary, const struct binary_key *key);

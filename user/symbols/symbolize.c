@@ -165,6 +165,7 @@ int symbolize_profile(struct binary_store *store, struct profile *profile, struc
 	vec_sort(&symbolizer.questions, compare_questions);
 	if (!status)
 		status = answer_questions(&symbolizer);
+	kernel_expire(store->kernel);
 	store_sum_up_warnings(store);
 	vec_free(&symbolizer.questions);
 	return status ? error_no_memory(err) : profile_status(profile, err);

@@ -50,9 +50,18 @@ static void *shrink(void *items, size_t *capacity, size_t count, size_t item_siz
 	return smaller;
 }
 
+static bool is_sorted(const struct symtab *table)
+{
+	for (size_t i = 1; i < table->symbols.count; i++)
+		if (compare_symbols(&table->symbols.items[i - 1], &table->symbols.items[i]) > 0)
+			return false;
+	return true;
+}
+
 void symtab_sort(struct symtab *table)
 {
-	vec_sort(&table->symbols, compare_symbols);
+	if (!is_sorted(table))
+		vec_sort(&table->symbols, compare_symbols);
 	table->symbols.items = shrink(table->symbols.items, &table->symbols.capacity,
 				      table->symbols.count, sizeof(struct symbol));
 	table->names.items =
