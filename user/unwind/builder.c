@@ -4,23 +4,40 @@
 
 #define GAP UINT32_MAX
 
-/* A binary repeats a few hundred rules a million times, so a small cache saves most hashing. */
-static u32 rule_id(struct table_builder *builder, const struct unwind_rule *rule)
+static __attribute__((noinline)) u32 intern_rule(struct table_builder *builder,
+						 struct recent_rule *recent, u64 low, u64 high)
 {
-	u32 slot = (u32)(rule->cfa_offset / 8 + rule->bp_offset * 3 + rule->bx_offset * 13 / 8);
 	u32 id = 0;
 
-	slot %= ARRAY_SIZE(builder->recent);
-	if (builder->recent[slot].id_plus_one &&
-	    !memcmp(&builder->recent[slot].rule, rule, sizeof(*rule)))
-		return builder->recent[slot].id_plus_one - 1;
-	if (intern_add(&builder->rules, rule, sizeof(*rule), &id) < 0)
+	*recent = (struct recent_rule){ .words = { low, high } };
+	if (intern_add(&builder->rules, recent->words, sizeof(recent->words), &id) < 0)
 		builder->status = -ENOMEM;
 	else if (id >= UNWIND_MAX_RULES)
 		builder->status = -E2BIG;
-	builder->recent[slot].rule = *rule;
-	builder->recent[slot].id_plus_one = id + 1;
+	recent->id_plus_one = id + 1;
 	return id;
+}
+
+/* A binary repeats a few hundred rules a million times, so a small cache saves most hashing. */
+static inline u32 rule_id(struct table_builder *builder, struct unwind_rule rule)
+{
+	struct recent_rule *recent;
+	u64 words[2];
+
+	memcpy(words, &rule, sizeof(words));
+	recent = &builder->recent[(words[0] + words[1]) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+	if (recent->words[0] == words[0] && recent->words[1] == words[1] && recent->id_plus_one)
+		return recent->id_plus_one - 1;
+	return intern_rule(builder, recent, words[0], words[1]);
+}
+
+static bool make_room(struct table_builder *builder)
+{
+	if (builder->rows.count + builder->layer.count + builder->runs.count >= UNWIND_MAX_ROWS)
+		builder->status = -E2BIG;
+	else if (vec_reserve(&builder->runs, 1) || vec_reserve(&builder->layer, 1))
+		builder->status = -ENOMEM;
+	return !builder->status;
 }
 
 void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct unwind_rule rule)
@@ -30,12 +47,8 @@ void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct
 
 	if (builder->status || start >= end)
 		return;
-	id = rule_id(builder, &rule);
-	if (builder->rows.count + builder->layer.count + builder->runs.count >= UNWIND_MAX_ROWS)
-		builder->status = -E2BIG;
-	else if (vec_reserve(&builder->runs, 1) || vec_reserve(&builder->layer, 1))
-		builder->status = -ENOMEM;
-	if (builder->status)
+	id = rule_id(builder, rule);
+	if (!make_room(builder))
 		return;
 	if (!builder->runs.count || builder->runs.items[builder->runs.count - 1].end != start)
 		builder->runs.items[builder->runs.count++] =
@@ -49,7 +62,7 @@ void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct
 }
 
 /* There must be room. A row at the last one's offset replaces it; equal neighbours are merged. */
-static void append(row_vec *rows, u32 offset, u32 rule)
+static inline void append(row_vec *rows, u32 offset, u32 rule)
 {
 	if (rows->count && rows->items[rows->count - 1].offset == offset)
 		rows->count--;
@@ -57,55 +70,88 @@ static void append(row_vec *rows, u32 offset, u32 rule)
 		rows->items[rows->count++] = (struct unwind_row){ offset, rule };
 }
 
-static int compare_runs(const void *left, const void *right)
+/* By their starts, a byte at a time; stable, and many times faster than qsort. */
+static void sort_runs(struct table_run *runs, struct table_run *spare, size_t count)
 {
-	const struct table_run *a = left, *b = right;
+	for (u32 shift = 0; shift < 32; shift += 8) {
+		struct table_run *from = shift & 8 ? spare : runs, *to = shift & 8 ? runs : spare;
+		u32 places[UINT8_MAX + 2] = { 0 };
 
-	return a->start != b->start ? COMPARE(a->start, b->start)
-				    : COMPARE(a->first_row, b->first_row);
+		for (size_t i = 0; i < count; i++)
+			places[(u8)(from[i].start >> shift) + 1]++;
+		for (u32 i = 1; i <= UINT8_MAX; i++)
+			places[i] += places[i - 1];
+		for (size_t i = 0; i < count; i++)
+			to[places[(u8)(from[i].start >> shift)]++] = from[i];
+	}
 }
 
 static int sort_layer(struct table_builder *builder, row_vec *sorted)
 {
+	size_t run_count = builder->runs.count;
 	u32 covered = 0;
 
-	if (vec_reserve(sorted, builder->layer.count + builder->runs.count + 1))
+	if (vec_reserve(sorted, builder->layer.count + run_count + 1) ||
+	    vec_reserve(&builder->runs, run_count))
 		return -ENOMEM;
-	vec_sort(&builder->runs, compare_runs);
+	sort_runs(builder->runs.items, builder->runs.items + run_count, run_count);
 	append(sorted, 0, GAP);
 	vec_for_each(run, &builder->runs) {
-		const struct unwind_row *rows = builder->layer.items + run->first_row;
+		const struct unwind_row *row = builder->layer.items + run->first_row;
+		const struct unwind_row *end = row + run->row_count;
 
 		if (run->end <= covered)
 			continue;
-		for (u32 i = 0; i < run->row_count; i++)
-			append(sorted, MAX_OF(rows[i].offset, covered), rows[i].rule);
+		/* Only a run's first rows can meet what came before. */
+		do
+			append(sorted, MAX_OF(row->offset, covered), row->rule);
+		while (++row < end && row->offset <= covered);
+		memcpy(sorted->items + sorted->count, row, (size_t)(end - row) * sizeof(*row));
+		sorted->count += (size_t)(end - row);
 		append(sorted, run->end, GAP);
 		covered = run->end;
 	}
 	return 0;
 }
 
+/* Moves the rows from `*next` that start before `limit` down to the end of the merged ones. */
+static void keep_rows(row_vec *merged, const struct unwind_row **next, const struct unwind_row *end,
+		      u64 limit)
+{
+	const struct unwind_row *last = unwind_row_find(*next, (u32)(end - *next), limit - 1);
+	size_t count = last ? (size_t)(last + 1 - *next) : 0;
+
+	memmove(merged->items + merged->count, *next, count * sizeof(**next));
+	merged->count += count;
+	*next += count;
+}
+
+/* In place, because a filler is usually a few rows among a hundred thousand. */
 static int fill_gaps(row_vec *rows, const row_vec *filler)
 {
-	row_vec merged = { 0 };
+	const struct unwind_row *next, *end;
 	u32 upper = GAP, lower = GAP;
-	size_t i = 0, j = 0;
+	size_t j = 0;
 
-	if (vec_reserve(&merged, rows->count + filler->count))
+	if (vec_reserve(rows, filler->count))
 		return -ENOMEM;
-	while (i < rows->count || j < filler->count) {
-		u64 a = i < rows->count ? rows->items[i].offset : UINT64_MAX;
+	next = memmove(rows->items + filler->count, rows->items, rows->count * sizeof(*next));
+	end = next + rows->count;
+	rows->count = 0;
+	while (next < end || j < filler->count) {
+		u64 a = next < end ? next->offset : UINT64_MAX;
 		u64 b = j < filler->count ? filler->items[j].offset : UINT64_MAX;
 
 		if (a <= b)
-			upper = rows->items[i++].rule;
+			upper = next++->rule;
 		if (b <= a)
 			lower = filler->items[j++].rule;
-		append(&merged, (u32)MIN_OF(a, b), upper != GAP ? upper : lower);
+		append(rows, (u32)MIN_OF(a, b), upper != GAP ? upper : lower);
+		if (a < b && lower == GAP) {
+			keep_rows(rows, &next, end, b);
+			upper = rows->items[rows->count - 1].rule;
+		}
 	}
-	vec_free(rows);
-	*rows = merged;
 	return 0;
 }
 
@@ -118,6 +164,10 @@ void table_builder_end_layer(struct table_builder *builder)
 	builder->status = sort_layer(builder, &sorted);
 	vec_free(&builder->layer);
 	vec_free(&builder->runs);
+	if (!builder->rows.count) {
+		builder->rows = sorted;
+		return;
+	}
 	if (!builder->status)
 		builder->status = fill_gaps(&builder->rows, &sorted);
 	vec_free(&sorted);
@@ -130,7 +180,7 @@ static bool is_padding(u32 start, u32 end, u32 alignment)
 
 void table_builder_fill_padding(struct table_builder *builder, u32 alignment)
 {
-	u32 entry = rule_id(builder, &ENTRY_RULE);
+	u32 entry = rule_id(builder, ENTRY_RULE);
 	row_vec *rows = &builder->rows;
 	size_t count = rows->count;
 
@@ -172,8 +222,11 @@ const struct unwind_rule *table_builder_rule_at(const struct table_builder *buil
 
 int table_builder_finish(struct table_builder *builder, struct unwind_table *table)
 {
+	u32 start = 0, end;
+
 	table_builder_end_layer(builder);
-	table_builder_add(builder, 0, UINT32_MAX, STOP_RULE);
+	for (; table_builder_next_gap(builder, &start, &end, UINT32_MAX); start = end)
+		table_builder_add(builder, start, end, STOP_RULE);
 	table_builder_end_layer(builder);
 	if (builder->status)
 		return builder->status;

@@ -13,6 +13,12 @@
 /* At a function's first instruction, and all through one that leaves the stack alone. */
 #define ENTRY_RULE                                                                                 \
 	((struct unwind_rule){ .kind = RULE_OFFSET, .cfa_register = DWARF_SP, .cfa_offset = 8 })
+/* vfork pops its return address, because the child would overwrite it. */
+#define POPPED_RULE(reg)                                                                           \
+	((struct unwind_rule){ .kind = RULE_OFFSET,                                                \
+			       .cfa_register = DWARF_SP,                                           \
+			       .flags = RULE_RA_IN_OTHER,                                          \
+			       .other_register = (reg) })
 #define SIGNAL_RULE                                                                                \
 	((struct unwind_rule){                                                                     \
 		.kind = RULE_SIGNAL, .cfa_register = DWARF_SP, .flags = RULE_ENTERED_BY_RETURN })
@@ -26,6 +32,13 @@ struct table_run {
 	u32 start, end, first_row, row_count;
 };
 
+#define RECENT_BITS 9
+
+struct recent_rule {
+	u64 words[2];
+	u32 id_plus_one;
+};
+
 typedef VEC(struct unwind_row) row_vec;
 
 struct table_builder {
@@ -33,10 +46,7 @@ struct table_builder {
 	row_vec layer;
 	VEC(struct table_run) runs;
 	struct intern rules;
-	struct {
-		struct unwind_rule rule;
-		u32 id_plus_one;
-	} recent[256];
+	struct recent_rule recent[1 << RECENT_BITS];
 	int status; /* the first failure: -ENOMEM, or -E2BIG past a limit */
 };
 

@@ -148,7 +148,7 @@ static void set_place(struct program *program, u8 operation, u64 number)
 }
 
 /* Runs one instruction. Gives how far it advances, in units of the code factor. */
-static u64 execute(struct program *program)
+static inline __attribute__((always_inline)) u64 execute(struct program *program)
 {
 	struct cfi_state *state = &program->state;
 	struct cursor *code = &program->code;
@@ -162,7 +162,9 @@ static u64 execute(struct program *program)
 	case DW_CFA_advance_loc4:
 		return cursor_unsigned(code, 1U << (operation - DW_CFA_advance_loc1));
 	case DW_CFA_offset:
-		set_place(program, DW_CFA_offset_extended, operation & 0x3f);
+		state->places[column_of(program->cie, operation & 0x3f)] =
+			(struct cfi_place){ .kind = PLACE_AT_CFA,
+					    .offset = read_factored(program, false) };
 		break;
 	case DW_CFA_restore:
 		set_place(program, DW_CFA_restore_extended, operation & 0x3f);
@@ -318,15 +320,17 @@ static void run_fde(struct program *program, u32 start, u32 end, struct table_bu
 {
 	while (start < end && !cursor_done(&program->code)) {
 		u64 advance = execute(program) * program->cie->code_factor;
-		u32 next = (u32)MIN_OF(start + advance, end);
 
 		if (program->code.failed) {
 			table_builder_add(builder, start, end, STOP_RULE);
 			return;
 		}
-		if (advance)
+		if (advance) {
+			u32 next = (u32)MIN_OF(start + advance, end);
+
 			cfi_state_emit(&program->state, start, next, builder);
-		start = next;
+			start = next;
+		}
 	}
 	/* During its system call, the trampoline's pc is just past its end. */
 	if (is_sigreturn(program))

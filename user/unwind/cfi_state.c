@@ -138,7 +138,7 @@ static bool claim_other(struct unwind_rule *rule, u8 number, enum rule_flag flag
  * Compilers don't say that an epilogue has popped a register: its old slot stays good, below the
  * stack pointer. A copy of the stack lacks that slot, so the rule takes the register instead.
  */
-static bool is_popped(const struct cfi_state *state, struct cfi_place *place)
+static inline bool is_popped(const struct cfi_state *state, struct cfi_place *place)
 {
 	bool from_sp = state->cfa_kind == CFA_OFFSET && state->cfa_register == DWARF_SP;
 	bool below = from_sp && (place->kind == PLACE_AT_CFA ? place->offset < -state->cfa_offset
@@ -148,8 +148,8 @@ static bool is_popped(const struct cfi_state *state, struct cfi_place *place)
 	return below && place->was_on_stack;
 }
 
-static s16 saved_offset(const struct cfi_state *state, struct cfi_place *place,
-			struct unwind_rule *rule, enum rule_flag from_other)
+static inline s16 saved_offset(const struct cfi_state *state, struct cfi_place *place,
+			       struct unwind_rule *rule, enum rule_flag from_other)
 {
 	if (place->kind == PLACE_UNCHANGED)
 		return SAVED_UNCHANGED;

@@ -48,7 +48,10 @@ static inline s64 cursor_signed(struct cursor *cursor, u32 size)
 
 static inline u8 cursor_byte(struct cursor *cursor)
 {
-	return (u8)cursor_unsigned(cursor, 1);
+	if (!cursor_done(cursor))
+		return *cursor->at++;
+	cursor->failed = true;
+	return 0;
 }
 
 static inline u64 cursor_leb128(struct cursor *cursor, bool is_signed)

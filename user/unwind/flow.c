@@ -210,6 +210,8 @@ static bool call_returns(const struct flow *flow, struct flow_node *call)
 		return call->frame.sp_depth == DEPTH_AT_ENTRY;
 	if (next->needed_depth != DEPTH_UNKNOWN)
 		return !contradicts(call->frame.sp_depth, next->needed_depth);
+	if (padding && next->is_referenced)
+		return false;
 	return !sets_frame_pointer(flow, next) &&
 	       !((padding || next->is_referenced) && starts_prologue(flow, next));
 }
@@ -281,7 +283,7 @@ static bool guess_frame(const struct flow *flow, struct flow_node *node,
 		return true;
 	}
 	if (node->needed_depth == DEPTH_UNKNOWN)
-		return starts_prologue(flow, node);
+		return starts_prologue(flow, node) || node->is_referenced;
 	if (!dispatch || dispatch->frame.sp_depth != node->needed_depth)
 		return false;
 	*frame = dispatch->frame;

@@ -62,7 +62,12 @@ static enum role role_of(struct go_compiler *go, const struct go_function *funct
 	static const char package[] = "runtime.";
 	char name[MAX_NAME_SIZE];
 
-	if (gopclntab_name(go->table, function, name) && !strncmp(name, package, strlen(package)))
+	if (!gopclntab_name(go->table, function, name))
+		name[0] = '\0';
+	/* A program's first instructions, which jump on to rt0_go. */
+	if (!strcmp(name, "_rt0_amd64_linux") || !strcmp(name, "_rt0_amd64"))
+		return ROLE_ROOT;
+	if (!strncmp(name, package, strlen(package)))
 		for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 			if (!strcmp(name + strlen(package), roles[i].name))
 				return roles[i].role;
@@ -83,6 +88,14 @@ static struct unwind_rule plain_rule(enum role role, s32 frame_size)
 	rule.bx_offset = SAVED_UNKNOWN;
 	rule.flags = role == ROLE_INJECTED ? RULE_INTERRUPTS : 0;
 	return rule;
+}
+
+/* Where the frame's size is -8, the return address has been popped: syscall; push %r12 */
+static struct unwind_rule vfork_rule(const struct go_compiler *go, u32 start, u32 end)
+{
+	const u8 *code = end - start == 4 ? image_read(go->image, start, 4) : NULL;
+
+	return code && !memcmp(code, "\x0f\x05\x41\x54", 4) ? POPPED_RULE(DWARF_R8 + 4) : STOP_RULE;
 }
 
 /* `plain` is what would hold had the function stayed on its stack. */
@@ -180,6 +193,8 @@ static void add_function(struct go_compiler *go, const struct go_function *funct
 		u32 from = (u32)MIN_OF(start + (steps.start - function->start), end);
 		u32 to = (u32)MIN_OF(start + (steps.end - function->start), end);
 
+		if (steps.value == -8 && go->switchers++ < MAX_SWITCHERS)
+			rule = vfork_rule(go, from, to);
 		if (switcher.code)
 			add_switcher(go, role, &switcher, to, rule);
 		else

@@ -5,6 +5,8 @@
 #include "unwind/x86.h"
 
 #define MAX_ENTRY_SIZE 128
+/* Each stub makes a system call, at most this far from its start. */
+#define MAX_BEFORE_SYSCALL 7U
 #define CLONE_RULE                                                                                 \
 	((struct unwind_rule){ .kind = RULE_CLONE,                                                 \
 			       .cfa_register = DWARF_SP,                                           \
@@ -48,6 +50,10 @@ static void add_stub_at(const u8 *code, u32 size, u32 offset, struct table_build
 		table_builder_add(builder, offset + 2, offset + 6, CLONE_RULE);
 		table_builder_add(builder, offset + 6, offset + 6 + code[5], ROOT_RULE);
 	}
+
+	/* musl's vfork: pop %rdx; mov $SYS_vfork, %eax; syscall; push %rdx */
+	if (MATCHES(code, size, "\x5a\xb8\x3a\0\0\0\x0f\x05\x52"))
+		table_builder_add(builder, offset + 1, offset + 9, POPPED_RULE(DWARF_DX));
 }
 
 /*
@@ -80,10 +86,15 @@ static u32 entry_size(const struct image *image, const u8 *code, u32 size)
 void stubs_add(const struct image *image, const u8 *code, u32 start, u32 end,
 	       struct table_builder *builder)
 {
-	u32 entry, limit;
+	u32 size = end - start, entry, limit;
+	const u8 *call = code;
 
-	for (u32 offset = start; offset < end; offset++)
-		add_stub_at(code + (offset - start), end - offset, offset, builder);
+	while ((call = memmem(call, (size_t)(code + size - call), "\x0f\x05", 2))) {
+		u32 at = (u32)(call++ - code);
+
+		for (u32 from = at - MIN_OF(at, MAX_BEFORE_SYSCALL); from <= at; from++)
+			add_stub_at(code + from, size - from, start + from, builder);
+	}
 	if (image_locate_code(image, image->header.e_entry, MAX_ENTRY_SIZE, &entry, &limit) &&
 	    entry >= start && entry < end)
 		table_builder_add(builder, entry,
