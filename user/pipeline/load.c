@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "formats/folded.h"
+#include "formats/perfetto/reader.h"
 #include "formats/pprof.h"
 #include "pipeline/stacks.h"
 #include "profile/merge.h"
@@ -14,6 +15,7 @@
 
 enum content {
 	CONTENT_RECORDING,
+	CONTENT_TRACE,
 	CONTENT_PPROF,
 	CONTENT_FOLDED,
 };
@@ -38,6 +40,8 @@ static int detect(struct input *input, enum content *content, struct ktally_erro
 		return error_set(err, -EBADMSG, "%s is empty", input_name(input));
 	if (perf_data_detect(start, size))
 		*content = CONTENT_RECORDING;
+	else if (perfetto_sniff(start, size))
+		*content = CONTENT_TRACE;
 	else if (folded_sniff(start, size))
 		*content = CONTENT_FOLDED;
 	else if (pprof_sniff(start, size))
@@ -127,6 +131,25 @@ static int read_recording(struct loader *loader, struct input *input, struct pro
 	return ret;
 }
 
+static int read_trace(const struct loader *loader, struct input *input, struct profile_list *list,
+		      struct ktally_error *err)
+{
+	const struct load_options *options = loader->options;
+	struct perfetto_read_options settings = {
+		.log = options->log,
+		.store = options->no_symbolize ? NULL : loader->store,
+		.has_kind = options->has_kind,
+		.kind = options->kind,
+		.pid = options->pid,
+		.timestamps = options->timestamps,
+		.timestamp_count = options->timestamp_count,
+		.annotate_frames = options->annotate_frames,
+		.split = options->build.split,
+	};
+
+	return perfetto_read(input, &settings, list, err);
+}
+
 struct owned_sample {
 	u32 pid, sample;
 };
@@ -213,6 +236,10 @@ static bool in_range(const struct load_options *options, const struct profile *p
 static int merge_entry(struct profile_entry *sum, const struct profile_entry *entry,
 		       struct ktally_error *err)
 {
+	if (sum->kind != PROFILE_SAMPLES && entry->kind != PROFILE_SAMPLES)
+		return error_set(err, -EINVAL,
+				 "the heap dumps of several traces must not be summed; "
+				 "convert them with --split, or compare them with report --diff");
 	if (sum->pid != entry->pid)
 		sum->pid = 0;
 	sum->heap_name = NULL;
@@ -252,6 +279,8 @@ static int load_input(struct loader *loader, struct input *input, struct ktally_
 		return ret;
 	if (content == CONTENT_RECORDING)
 		ret = read_recording(loader, input, &list, err);
+	else if (content == CONTENT_TRACE)
+		ret = read_trace(loader, input, &list, err);
 	else
 		ret = read_profile(options, input, content, &list, err);
 	for (size_t i = 0; !ret && i < list.entries.count; i++) {

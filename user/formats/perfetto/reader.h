@@ -5,11 +5,9 @@
 #include "profile/list.h"
 #include "symbols/binary.h"
 
-#define PERFETTO_SNIFF_SIZE 4096
-
 struct perfetto_read_options {
 	const struct ktally_log *log;
-	struct binary_store *store; /* gets the binaries of frames with no name; may be NULL */
+	struct binary_store *store; /* names the frames that have no name; may be NULL */
 	bool has_kind;		    /* otherwise the trace must hold one kind only */
 	enum profile_kind kind;
 	u32 pid;	       /* only this process; 0 for all */

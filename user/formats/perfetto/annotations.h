@@ -1,0 +1,27 @@
+/* Tags that tell how Android's runtime ran a frame, and which frames are the runtime's own. */
+#pragma once
+
+#include "base/util.h"
+
+/* What a frame is by itself. */
+enum frame_role {
+	ROLE_NATIVE,
+	ROLE_TRAMPOLINE,
+	ROLE_JIT,
+	ROLE_INTERPRETED,
+	ROLE_AOT,
+	ROLE_RUNTIME,
+	ROLE_INTERPRETER,
+};
+
+/* What the frames nearer the root have shown. Starts as all zeroes. */
+struct annotator {
+	bool managed, after_trampoline;
+};
+
+/* `name` is as stored, not demangled. */
+enum frame_role annotation_role(const char *path, const char *name);
+/* Takes a stack's frames from the root. Gives the role to show, or ROLE_NATIVE for none. */
+enum frame_role annotator_step(struct annotator *annotator, enum frame_role role);
+/* What follows the name. */
+const char *annotation_suffix(enum frame_role role);

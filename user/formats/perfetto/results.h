@@ -1,0 +1,42 @@
+/* The profiles that a trace gives: one for each subject or, unless they are split, one for all. */
+#pragma once
+
+#include "formats/perfetto/names.h"
+#include "formats/perfetto/renames.h"
+
+/* A process's samples, or a dump of one of its heaps. */
+struct subject {
+	s64 first_time, last_time;
+	u32 pid;
+	u32 heap; /* a string, for native heaps */
+};
+
+struct results {
+	struct reading *reading;
+	const struct catalog *catalog;
+	const struct names *names;
+	const struct renames *renames;
+	struct profile_list *list;
+	enum profile_kind kind;
+	size_t begun;
+	u64 size; /* roughly, of all profiles */
+	/* Of the subject at hand. */
+	struct profile *profile;
+	u32 pid, labels;
+	struct map frames;
+	VEC(u32) stack;
+};
+
+void results_free(struct results *results);
+
+/* Starts on a subject. `types` are the names of counts and sizes in turn, up to a NULL. */
+void results_begin(struct results *results, const struct subject *subject,
+		   const char *const *types);
+/* Adds a sample with a stack of the catalog. */
+void results_add(struct results *results, u32 stack, const s64 *values);
+
+/* The frame of the subject's profile that is nothing but this name. */
+u32 results_named_frame(struct results *results, const char *name);
+/* Adds a sample with such frames, leaf first. */
+void results_add_frames(struct results *results, const u32 *frames, size_t depth,
+			const s64 *values);

@@ -1,0 +1,5 @@
+/* Perfetto demangles with LLVM. Its spelling lets these profiles be compared with its own. */
+#pragma once
+
+/* Rewrites a name that libiberty has demangled, in place: it never grows. */
+void respell_as_llvm(char *name);
