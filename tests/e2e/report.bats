@@ -41,7 +41,7 @@ refused() {
 	[[ $output = *"$2"* ]]
 }
 
-# agrees_with_pprof PROFILE TYPE UNIT
+# agrees_with_pprof PROFILE TYPE UNIT [PATTERN_OF_ROWS_TO_SKIP]
 agrees_with_pprof() {
 	go tool pprof -symbolize=none -top -nodefraction=0 -sample_index="$2" -unit="$3" "$1" |
 		sed -nE '1,/flat%/d; s/ \((partial-)?inline\)$//
@@ -49,7 +49,7 @@ agrees_with_pprof() {
 	"$KTALLY" report --json --sample-type "$2" "$1" |
 		jq -r '.functions[] | select(.name != "[no stack]") | "\(.self) \(.total) \(.name)"' | sort >ours
 	(($(wc -l <ours) > 3))
-	diff -u theirs ours
+	diff -u <(grep -vE "${4:-^$}" theirs) <(grep -vE "${4:-^$}" ours)
 }
 
 @test "the table has a header, values in their unit, and recursion counted once" {
@@ -155,6 +155,24 @@ The filters keep 970.00ms (97.00%)
 	refused 1 "choose from: samples, cpu" "$SHOP" --sample-type heap
 }
 
+@test "a marker in a pattern is not a set of letters, even where no frame has it" {
+	echo 'main;sort 1' | query .filtered_total - --ignore '[lost]' | is 1
+	shop .filtered_total --focus '[lost]|[truncated]' | is 9
+	shop .filtered_total --focus '\[lost\]|^[vw]alk' | is 25
+}
+
+@test "hidden functions and binaries are charged to their callers" {
+	local selves='[.functions[] | select(.self > 3) | "\(.name) \(.self)"]'
+
+	shop "$selves" --hide '[kernel]|libc|next_byte' |
+		is '["parse 50","walk 20","serve 10","render 8","[lost] 5","[truncated] 4"]'
+	shop "$selves" --focus vfs_write --hide '[kernel]' | is '["write 10"]'
+	shop "$selves" --hide . | is '["[no stack] 100"]'
+	"$KTALLY" report "$SHOP" --hide '^(walk|main)$' -o out.folded -o out.html
+	grep -x 'serve;malloc 20' out.folded
+	run -1 grep '"walk"' out.html
+}
+
 @test "several inputs and a folder's time range are merged" {
 	mkdir windows
 	for start in 1900000000 1900000060 1900000120; do
@@ -215,7 +233,8 @@ main;serve;write;vfs_write 10"
 	printf '\xef\xbb\xbf# a comment\r\n\r\n main;operator new(unsigned long)\t2 \r\n\n' >messy
 	printf 'main; Worker 1;  4.0\r\nmain;operator new(unsigned long) 1' >>messy
 	"$KTALLY" report messy --format folded | diff clean -
-	tr '\n' '\r' <clean | "$KTALLY" report - --format folded | diff clean -
+	tr '\n' '\r' <clean >old-mac
+	"$KTALLY" report old-mac --format folded | diff clean -
 	gzip <messy | "$KTALLY" report - --format folded | diff clean -
 	echo 'main;run_[j];small_[i];vfs_read_[k] 1' | query '[.functions[] | .name + " " + .binary]' - |
 		is '["vfs_read [kernel]","main ","run [anon]","small [anon]"]'
@@ -285,6 +304,13 @@ main;serve;write;vfs_write 10"
 	"$KTALLY" report wide.folded | grep -c '名前[0-9]*$' | is 60
 }
 
+@test "on a terminal, a long name keeps the part that tells it apart" {
+	need_tools script
+	echo 'std::vector<int> app::store::detail::Index::find<int>(int const&) const 1' >long.folded
+	NO_COLOR=1 on_terminal 80 24 long.folded | grep -q '  app::store::detail::Index::find$'
+	NO_COLOR=1 on_terminal 50 24 long.folded | grep -q '  detail::Index::find$'
+}
+
 @test "convert writes the same table to a .txt file" {
 	"$KTALLY" convert "$SHOP" -o shop.txt
 	"$KTALLY" report "$SHOP" | diff shop.txt -
@@ -314,4 +340,35 @@ main;serve;write;vfs_write 10"
 	"$KTALLY" report perf.data --by thread | grep -E '%  +[0-9.]+m?s  awk \([0-9]+\)$'
 	query .samples perf.data | is "$(perf script -i perf.data -G -F comm | wc -l)"
 	query '.filtered_total > 0' perf.data --label execution_mode='Host User' --by cpu | is true
+}
+
+@test "a live recording gives the figures of pprof -top, and meets its own perf.data" {
+	need_root
+	build_workload shares shares.c
+	"$KTALLY" record -q -F 999 --labels tid,thread_comm -o cpu.pb.gz -o cpu.data -- ./shares 0.3
+	# pprof puts all that has no name in one row for each binary.
+	agrees_with_pprof cpu.pb.gz cpu ns '\+0x| \[| 0x|<unknown>'
+	query '[.lost, .functions[0].name]' cpu.pb.gz | is '[0,"major"]'
+	query '.groups[1].name' cpu.pb.gz --by thread | grep '^"helper ('
+	query '[.type, ([.functions[].self_change] | unique)]' cpu.pb.gz --diff cpu.data | is '["cpu",[0]]'
+	query '.total / 2' cpu.pb.gz cpu.data | is "$(query .total cpu.pb.gz)"
+	query '.samples / 2' cpu.data cpu.pb.gz | is "$(query .samples cpu.pb.gz)"
+}
+
+@test "an off-CPU recording leads to who waits, and is not mixed with CPU samples" {
+	need_root
+	"$KTALLY" record -e off-cpu -o off.pb.gz -o off.data -- sleep 0.3 2>summary
+	grep -E '%  .*nanosleep$' summary
+	"$KTALLY" report off.pb.gz | tail -n 1 | grep -F -- "--hide '[kernel]|libc'"
+	query '[.unit, (.functions | map(select(.self > 29e7).binary))]' off.data --hide '[kernel]|libc' |
+		is '["nanoseconds",["sleep"]]'
+	refused 1 "merge only profiles of one kind" "$SHOP" off.pb.gz
+	refused 1 "compare profiles of one kind" off.pb.gz --diff "$SHOP"
+}
+
+@test "much code without names is pointed out" {
+	"$KTALLY" report "$SHOP" >few
+	run -1 grep 'without names' few
+	"$KTALLY" report "$SHOP" --focus '[truncated]' | tail -n 1 |
+		grep '^100% is spent in code without names, as in libc.so.6: install its debug symbols'
 }

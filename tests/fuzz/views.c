@@ -33,6 +33,7 @@ static void view(const struct profile *profile, size_t choice)
 		.select.base = choice & 16 ? profile : NULL,
 		.select.normalize = true,
 		.select.ignore = choice & 32 ? "a.*c" : NULL,
+		.select.hide = choice & 128 ? "[kernel]|^m" : NULL,
 		.json = choice & 64,
 		.width = choice % 101,
 	};

@@ -73,7 +73,7 @@ describe("the page", () => {
 
 	onPage("searches, and counts each sample once", "shop.html", async (page) => {
 		const plain = await colour(page, 3, 0.6);
-		const shares = { "WALK": 20, "malloc|walk": 28, "[lost]": 5, "6+0x12": 4, "(((": 0 };
+		const shares = { "WALK": 20, "malloc|walk": 28, "[lost]": 5, "[unknown]": 0, "6+0x12": 4, "(((": 0 };
 
 		for (const [text, share] of Object.entries(shares)) {
 			await page.fill("#search", text);
@@ -159,6 +159,19 @@ describe("the page", () => {
 		assert.equal(await hover(page, 2, 0.2), "grows: +110 (+55.00%), 20 → 130");
 		await press(page, "3");
 		assert.deepEqual(await texts(page, "td.function"), ["grows", "gone", "same", "new", "main"]);
+	});
+
+	onPage("keeps the telling part of a name that does not fit", "names.html", async (page) => {
+		const drawn = await page.evaluate(`{
+			const drawn = [];
+
+			CanvasRenderingContext2D.prototype.fillText = (text) => drawn.push(text);
+			document.getElementById("theme").click();
+			drawn;
+		}`);
+
+		assert.deepEqual(drawn.filter((text) => text.includes("add")), ["shop::Cart::add", "add"]);
+		assert.match(await hover(page, 1, 0.99), /^void shop::Cart::add<long>/);
 	});
 
 	onPage("says that there are no samples", "empty.html", async (page) => {

@@ -15,7 +15,7 @@
 
 #define DEFAULT_MIN_SHARE 0.005
 /* What a terminal needs besides the rows: header, footer and the prompt. */
-#define SPARE_LINES 9
+#define SPARE_LINES 10
 #define MIN_ROWS 10
 
 static const char usage[] =
@@ -37,6 +37,8 @@ static const char usage[] =
 	"      --focus PATTERN      only stacks with a function that matches this regular\n"
 	"                           expression or has this name\n"
 	"      --ignore PATTERN     only stacks with no such function\n"
+	"      --hide PATTERN       charge matching functions and binaries, such as [kernel],\n"
+	"                           to their callers\n"
 	"      --label KEY=VALUE    only samples with this label; KEY!=VALUE for the others\n"
 	"      --since TIME         only profiles that end after TIME: 15m (ago), 06:07,\n"
 	"                           '2031-04-05 06:07' or 2031-04-05T06:07:08Z\n"
@@ -63,6 +65,7 @@ static const char usage[] =
 	"Examples:\n"
 	"  $ ktally report ktally.pb.gz\n"
 	"  $ ktally report perf.data --function malloc\n"
+	"  $ ktally report off-cpu.pb.gz --hide '[kernel]|libc'\n"
 	"  $ ktally report new.pb.gz --diff old.pb.gz --normalize -o change.html\n"
 	"  $ ktally report /var/lib/ktally --since 1h --by process\n";
 
@@ -75,6 +78,7 @@ enum {
 	OPT_SAMPLE_TYPE,
 	OPT_FOCUS,
 	OPT_IGNORE,
+	OPT_HIDE,
 	OPT_LABEL,
 	OPT_SINCE,
 	OPT_UNTIL,
@@ -99,6 +103,7 @@ static const struct option long_options[] = {
 	{ "sample-type", required_argument, NULL, OPT_SAMPLE_TYPE },
 	{ "focus", required_argument, NULL, OPT_FOCUS },
 	{ "ignore", required_argument, NULL, OPT_IGNORE },
+	{ "hide", required_argument, NULL, OPT_HIDE },
 	{ "label", required_argument, NULL, OPT_LABEL },
 	{ "since", required_argument, NULL, OPT_SINCE },
 	{ "until", required_argument, NULL, OPT_UNTIL },
@@ -249,6 +254,8 @@ static int parse_option(struct run *run, int option, struct ktally_error *err)
 		return set_pattern(&run->report.select.focus, "--focus", err);
 	case OPT_IGNORE:
 		return set_pattern(&run->report.select.ignore, "--ignore", err);
+	case OPT_HIDE:
+		return set_pattern(&run->report.select.hide, "--hide", err);
 	case OPT_LABEL:
 		return vec_push(&run->labels, optarg) ? error_no_memory(err) : 0;
 	case OPT_SINCE:

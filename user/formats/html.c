@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/brief.h"
 #include "profile/describe.h"
 #include "profile/merge.h"
 #include "profile/paths.h"
@@ -125,10 +126,10 @@ static void add_pick(struct page *page, const struct pick *pick)
 	size_t depth;
 	const u32 *frames = profile_stack(selection->frames, pick->stack, &depth);
 
-	if (!depth)
-		draft_frame(page, 0);
 	while (depth)
 		draft_frame(page, frames[--depth]);
+	if (!page->paths.draft.count)
+		draft_frame(page, 0);
 	if (page->failed || paths_add(&page->paths, (struct cost){ 0 }, &record.path) ||
 	    group_of_pick(pick, "process", selection->has_base, &page->processes, &record.process))
 		page->failed = true;
@@ -202,6 +203,25 @@ static void put_strings(struct page *page, const char *key, const struct intern 
 		put_string(page, intern_data(table, id));
 	}
 	fputs("],", page->out);
+}
+
+static void put_briefs(struct page *page)
+{
+	size_t count = 0;
+
+	fputs("\n\"briefs\":{", page->out);
+	for (u32 id = 0; id < intern_count(&page->strings); id++) {
+		const char *name = intern_data(&page->strings, id);
+		char *brief = name_brief(name);
+
+		page->failed |= !brief;
+		if (brief && strcmp(brief, name) != 0) {
+			fprintf(page->out, "%s\"%u\":", separator(count++), id);
+			put_string(page, brief);
+		}
+		free(brief);
+	}
+	fputs("},", page->out);
 }
 
 static double sum_of(const struct profile *profile, size_t type)
@@ -290,6 +310,14 @@ static void put_samples(struct page *page, const u32 *ranks)
 	fputs("]", page->out);
 }
 
+static const char *default_title(const struct page *page)
+{
+	const char *first = intern_count(&page->processes) == 1 ? intern_data(&page->processes, 0)
+								: NO_GROUP_NAME;
+
+	return strcmp(first, NO_GROUP_NAME) != 0 ? first : "Profile";
+}
+
 static void put_page(struct page *page, const char *title, u32 *ranks)
 {
 	const struct selection *selection = page->selection;
@@ -299,10 +327,11 @@ static void put_page(struct page *page, const char *title, u32 *ranks)
 		selection->has_base ? "true" : "false", selection->normalized ? "true" : "false",
 		selection->filtered ? "true" : "false",
 		profile_header(selection->own.profile)->time_ns / (s64)NS_PER_MS);
-	put_member(page, "title", title ?: "Profile");
+	put_member(page, "title", title ?: default_title(page));
 	put_types(page);
 	put_strings(page, "processes", &page->processes);
 	put_strings(page, "strings", &page->strings);
+	put_briefs(page);
 	put_sites(page);
 	put_stacks(page, ranks);
 	put_samples(page, ranks);

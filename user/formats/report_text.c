@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "formats/report_parts.h"
+#include "profile/brief.h"
 #include "profile/describe.h"
 
 #define BOLD "1"
@@ -25,6 +26,8 @@
 #define MIN_TREE_NAME_WIDTH 16
 /* Of the lines drawn before a name in the tree. */
 #define MAX_BRANCH_WIDTH 120
+/* The share of code without names that is worth a remark. */
+#define MUCH_UNNAMED_PERCENT 10
 
 struct cell {
 	char text[40];
@@ -93,6 +96,22 @@ static size_t print_text(struct printer *printer, const char *text, size_t room)
 	printer->failed |= !safe;
 	free(safe);
 	return columns;
+}
+
+/* The same for a function, which first gives up its signature and then its outer scopes. */
+static size_t print_function(struct printer *printer, const char *name, size_t room)
+{
+	char *brief = text_width(name) > room ? name_brief(name) : NULL;
+	const char *shown = brief ?: name, *scope;
+	size_t used;
+
+	/* Bytes are no fewer than columns. */
+	for (const char *end = shown + strlen(shown);
+	     brief && (size_t)(end - shown) > room && (scope = strstr(shown, "::"));)
+		shown = scope + 2;
+	used = print_text(printer, shown, room);
+	free(brief);
+	return used;
 }
 
 /* A line of the header or footer, wrapped at spaces. */
@@ -316,7 +335,10 @@ static void print_row(struct printer *printer, const struct row *row, bool has_s
 	if (row && printer->report->options->view == REPORT_TREE)
 		used = print_branches(printer, row);
 	style(printer, row ? NULL : BOLD);
-	used += print_text(printer, row ? row->name : title, room - used);
+	if (row && printer->report->options->view != REPORT_GROUPS)
+		used += print_function(printer, row->name, room - used);
+	else
+		used += print_text(printer, row ? row->name : title, room - used);
 	if (printer->binary_width && *binary) {
 		used = MIN_OF(used, printer->name_width);
 		fprintf(printer->out, "%*s", (int)(printer->name_width - used + GAP), "");
@@ -341,6 +363,44 @@ static void print_table(struct printer *printer, const struct table *table, cons
 		print_line(printer, FAINT, "(none)");
 }
 
+static bool is_unnamed(const struct row *row)
+{
+	size_t size = strlen(row->binary);
+
+	return size && !strncmp(row->name, row->binary, size) &&
+	       !strncmp(row->name + size, "+0x", 3);
+}
+
+/* Says what to do when the table of functions cannot show who is guilty. */
+static void print_advice(struct printer *printer)
+{
+	const struct side *own = &printer->selection->own;
+	const struct table *table = &printer->report->table;
+	const struct row *first = table->rows.items, *first_unnamed = NULL;
+	s64 unnamed = 0;
+	double share;
+
+	for (size_t i = 0; i < table->rows.count; i++) {
+		if (is_unnamed(&first[i])) {
+			first_unnamed = first_unnamed ?: &first[i];
+			unnamed += first[i].self.value;
+		}
+	}
+	share = percent(unnamed, printer->selection->kept.value);
+	if (table->rows.count && profile_has_waits(own->profile, own->type) &&
+	    !strcmp(first->name, "__schedule"))
+		print_line(printer, FAINT,
+			   "Every wait ends in __schedule. To see who waits, add --hide "
+			   "'[kernel]|libc'.");
+	else if (first_unnamed && share >= MUCH_UNNAMED_PERCENT)
+		print_line(printer, FAINT,
+			   "%.0f%% is spent in code without names, as in %.100s: %s.", share,
+			   first_unnamed->binary,
+			   strcmp(first_unnamed->binary, "[anon]") == 0
+				   ? "have the runtime write a perf map"
+				   : "install its debug symbols, or set DEBUGINFOD_URLS");
+}
+
 int report_write_text(const struct report *report, FILE *out)
 {
 	const struct report_options *options = report->options;
@@ -355,6 +415,8 @@ int report_write_text(const struct report *report, FILE *out)
 	lay_out(&printer);
 	print_table(&printer, &report->table,
 		    options->view == REPORT_GROUPS ? options->subject : "function");
+	if (options->view == REPORT_FUNCTIONS)
+		print_advice(&printer);
 	if (options->view == REPORT_NEIGHBOURS) {
 		print_table(&printer, &report->callers, "callers");
 		print_table(&printer, &report->callees, "callees");

@@ -6,8 +6,6 @@
 
 #include "base/intern.h"
 
-#define NO_STACK_NAME "[no stack]"
-
 struct calls {
 	const struct profile *profile;
 	struct intern names;
@@ -141,6 +139,21 @@ void calls_free(struct calls *calls)
 	free(calls);
 }
 
+void calls_hide(struct calls *calls, const bool *by_name, const bool *by_mapping)
+{
+	size_t at = calls->first[1], kept = at;
+
+	for (u32 id = 1; id <= profile_frame_count(calls->profile); id++) {
+		for (; at < calls->first[id + 1]; at++) {
+			struct call call = calls->all.items[at];
+
+			if (!by_name[call.name] && !by_mapping[call.mapping])
+				calls->all.items[kept++] = call;
+		}
+		calls->first[id + 1] = kept;
+	}
+}
+
 const struct call *calls_of_frame(const struct calls *calls, u32 frame, size_t *count)
 {
 	*count = calls->first[frame + 1] - calls->first[frame];
@@ -152,14 +165,12 @@ const struct call *calls_of_stack(struct calls *calls, u32 stack, size_t *count)
 	size_t depth;
 	const u32 *frames = profile_stack(calls->profile, stack, &depth);
 
-	if (!depth)
-		return calls_of_frame(calls, 0, count);
 	*count = 0;
 	for (size_t i = 0; i < depth; i++) {
 		for (size_t at = calls->first[frames[i]]; at < calls->first[frames[i] + 1]; at++)
 			calls->stack.items[(*count)++] = calls->all.items[at];
 	}
-	return calls->stack.items;
+	return *count ? calls->stack.items : calls_of_frame(calls, 0, count);
 }
 
 u32 calls_name_count(const struct calls *calls)

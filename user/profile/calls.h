@@ -7,7 +7,8 @@
 
 #include "profile/profile.h"
 
-/* The name of the one call that stands for an empty stack. */
+/* The name of the one call that stands for an empty stack, and its number. */
+#define NO_STACK_NAME "[no stack]"
 #define CALLS_NO_STACK 0
 
 struct calls;
@@ -23,7 +24,10 @@ struct call {
 struct calls *calls_new(const struct profile *profile);
 void calls_free(struct calls *calls);
 
-/* Innermost first; at least one. */
+/* Takes the calls with a flagged name or mapping out of all frames. */
+void calls_hide(struct calls *calls, const bool *by_name, const bool *by_mapping);
+
+/* Innermost first; at least one, unless they were hidden. Frame 0 is the empty stack. */
 const struct call *calls_of_frame(const struct calls *calls, u32 frame, size_t *count);
 /* Leaf first, and valid until the next such call. The empty stack is one call of "[no stack]". */
 const struct call *calls_of_stack(struct calls *calls, u32 stack, size_t *count);

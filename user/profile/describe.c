@@ -29,7 +29,8 @@ const char *describe_unit(const struct profile *profile, struct profile_type typ
 {
 	const char *name = profile_string(profile, type.name);
 
-	if (!fnmatch("cpu-clock*_event", name, 0) || !fnmatch("task-clock*_event", name, 0))
+	if (!fnmatch("cpu-clock*_event", name, 0) || !fnmatch("task-clock*_event", name, 0) ||
+	    !strcmp(name, "off-cpu_event"))
 		return "nanoseconds";
 	return profile_string(profile, type.unit);
 }

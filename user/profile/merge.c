@@ -1,5 +1,6 @@
 #include "profile/merge.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -25,20 +26,45 @@ struct merger {
 	VEC(s64) values;
 };
 
+/* Whether `type`, of a converted perf.data, is what a live recording calls `live`. */
+static bool is_perf_spelling(const struct profile *profile, struct profile_type type,
+			     const char *live)
+{
+	static const char *const pairs[][2] = {
+		{ "cpu", "cpu-clock*_event" },
+		{ "cpu", "task-clock*_event" },
+		{ "off_cpu", "off-cpu_event" },
+	};
+	const char *name = profile_string(profile, type.name);
+	size_t count;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		if (!strcmp(live, pairs[i][0]) && !fnmatch(pairs[i][1], name, 0))
+			return true;
+	}
+	/* With several events, none has all the samples. */
+	profile_types(profile, &count);
+	return count <= 2 && !strcmp(live, "samples") && !fnmatch("*_sample", name, 0);
+}
+
 size_t profile_find_type(const struct profile *profile, const struct profile *other, size_t index)
 {
-	size_t count;
+	size_t count, alike = SIZE_MAX;
 	struct profile_type type = profile_types(other, &count)[index];
 	const struct profile_type *types = profile_types(profile, &count);
+	const char *wanted = profile_string(other, type.name);
 
 	for (size_t i = 0; i < count; i++) {
-		if (!strcmp(profile_string(profile, types[i].name),
-			    profile_string(other, type.name)) &&
-		    !strcmp(profile_string(profile, types[i].unit),
-			    profile_string(other, type.unit)))
+		const char *name = profile_string(profile, types[i].name);
+
+		if (!strcmp(name, wanted) && !strcmp(profile_string(profile, types[i].unit),
+						     profile_string(other, type.unit)))
 			return i;
+		if (alike == SIZE_MAX && (is_perf_spelling(profile, types[i], wanted) ||
+					  is_perf_spelling(other, type, name)))
+			alike = i;
 	}
-	return SIZE_MAX;
+	return alike;
 }
 
 static void copy_type(struct profile *target, const struct profile *source,
@@ -288,12 +314,20 @@ static int narrow_types(struct profile **profile, const struct profile *other,
 int profile_merge_common(struct profile **target, const struct profile *source,
 			 const struct merge_options *options, struct ktally_error *err)
 {
-	size_t count, common = 0;
+	size_t count, common = 0, weights = 0;
 	int status = 0;
 
 	profile_types(*target, &count);
-	for (size_t i = 0; i < count; i++)
-		common += profile_find_type(source, *target, i) != SIZE_MAX;
+	for (size_t i = 0; i < count; i++) {
+		bool found = profile_find_type(source, *target, i) != SIZE_MAX;
+
+		common += found;
+		weights += found && profile_count_type(*target, i) != i;
+	}
+	if (common && !weights && !profiles_count_alike(*target, source))
+		return error_set(err, -EINVAL,
+				 "time on and off the CPU would be mixed as counts of samples; "
+				 "merge only profiles of one kind");
 	if (common && common < count)
 		status = narrow_types(target, source, err);
 	return status ? status : profile_merge(*target, source, options, err);

@@ -34,10 +34,13 @@ int profile_copy(const struct profile *source, const struct merge_options *optio
 
 /*
  * Merges all of `source` into `*target`, which is replaced if it must lose types that the source
- * lacks. -EINVAL if the two have no type in common.
+ * lacks. -EINVAL if the two have no type in common, or only a count that means different things.
  */
 int profile_merge_common(struct profile **target, const struct profile *source,
 			 const struct merge_options *options, struct ktally_error *err);
 
-/* Where `profile` has the type that `other` has at `index`, by name and unit; or SIZE_MAX. */
+/*
+ * Where `profile` has the type that `other` has at `index`, by name and unit or as perf.data spells
+ * it; or SIZE_MAX.
+ */
 size_t profile_find_type(const struct profile *profile, const struct profile *other, size_t index);

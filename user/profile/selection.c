@@ -1,7 +1,6 @@
 #include "profile/selection.h"
 
 #include <math.h>
-#include <regex.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -11,6 +10,7 @@
 #include "profile/copier.h"
 #include "profile/label.h"
 #include "profile/merge.h"
+#include "profile/pattern.h"
 
 /* Of the sum of magnitudes on one side. It leaves room for differences. */
 #define MAX_SUM (INT64_MAX / 2)
@@ -23,53 +23,8 @@ struct label_filter {
 struct filters {
 	VEC(struct label_filter) labels;
 	struct arena text;
-	bool *focus, *ignore; /* by name */
+	bool *focus, *ignore, *hide; /* by name */
 };
-
-static int compile(regex_t *regex, const char *pattern, struct ktally_error *err)
-{
-	int status = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
-	char reason[200];
-
-	if (!status)
-		return 0;
-	regerror(status, regex, reason, sizeof(reason));
-	return error_set(err, -EINVAL,
-			 "'%s' is not a regular expression (%s); "
-			 "put a backslash before a character that stands for itself",
-			 pattern, reason);
-}
-
-int selection_match(const struct selection *selection, const char *pattern, bool **by_name,
-		    struct ktally_error *err)
-{
-	u32 count = calls_name_count(selection->calls);
-	bool *matches = calloc(count, sizeof(*matches)), any = false;
-	regex_t regex;
-	int status;
-
-	*by_name = NULL;
-	if (!matches)
-		return error_no_memory(err);
-	/* Names such as "[lost]" and "operator[]" are pasted from reports as they are. */
-	for (u32 name = 0; name < count; name++) {
-		matches[name] = strcmp(calls_name(selection->calls, name), pattern) == 0;
-		any |= matches[name];
-	}
-	if (!any || !strpbrk(pattern, "[(*+?{|")) {
-		status = compile(&regex, pattern, err);
-		if (status) {
-			free(matches);
-			return status;
-		}
-		for (u32 name = 0; name < count; name++)
-			matches[name] |=
-				!regexec(&regex, calls_name(selection->calls, name), 0, NULL, 0);
-		regfree(&regex);
-	}
-	*by_name = matches;
-	return 0;
-}
 
 static int parse_labels(struct filters *filters, const struct selection_options *options,
 			struct ktally_error *err)
@@ -101,6 +56,7 @@ static void filters_free(struct filters *filters)
 	arena_free(&filters->text);
 	free(filters->focus);
 	free(filters->ignore);
+	free(filters->hide);
 }
 
 int selection_check(const struct selection_options *options, struct ktally_error *err)
@@ -167,11 +123,18 @@ static int apply_filters(struct selection *selection, const struct selection_opt
 				 ?: profile_need_label(selection->own.profile, filter->key, NULL,
 						       err);
 	if (!status && options->focus)
-		status = selection_match(selection, options->focus, &filters.focus, err);
+		status = pattern_match(options->focus, selection->calls, NULL, &filters.focus, err);
 	if (!status && options->ignore)
-		status = selection_match(selection, options->ignore, &filters.ignore, err);
+		status = pattern_match(options->ignore, selection->calls, NULL, &filters.ignore,
+				       err);
+	if (!status && options->hide)
+		status = pattern_match(options->hide, selection->calls, selection->frames,
+				       &filters.hide, err);
 	if (!status)
 		keep_passing(selection, &filters);
+	if (filters.hide)
+		calls_hide(selection->calls, filters.hide,
+			   filters.hide + calls_name_count(selection->calls));
 	selection->filtered = options->focus || options->ignore || options->label_count;
 	filters_free(&filters);
 	return status;
@@ -192,15 +155,10 @@ static int no_such_type(const struct profile *profile, const char *name, struct 
 
 static size_t default_type(const struct profile *profile, bool prefer_counts)
 {
-	size_t count, type = profile_default_type(profile);
-	size_t counts = profile_count_type(profile, type);
-	const char *name = profile_string(profile, profile_types(profile, &count)[type].name);
+	size_t type = profile_default_type(profile), counts = profile_count_type(profile, type);
 
-	/* One wait may be a million times as long as another. */
-	if (!prefer_counts || counts == SIZE_MAX || strstr(name, "off_cpu") ||
-	    strstr(name, "off-cpu") || strstr(name, "wall"))
-		return type;
-	return counts;
+	return prefer_counts && counts != SIZE_MAX && !profile_has_waits(profile, type) ? counts
+											: type;
 }
 
 static int choose_own_type(struct side *own, const struct selection_options *options,
@@ -230,7 +188,8 @@ static int choose_base_type(struct side *own, struct side *base, bool named,
 	const struct profile_type *types = profile_types(own->profile, &count);
 
 	base->type = profile_find_type(base->profile, own->profile, own->type);
-	if (base->type == SIZE_MAX && !named && counts != SIZE_MAX) {
+	if (base->type == SIZE_MAX && !named && counts != SIZE_MAX &&
+	    profiles_count_alike(own->profile, base->profile)) {
 		base->type = profile_count_type(base->profile, profile_default_type(base->profile));
 		if (base->type != SIZE_MAX)
 			own->type = counts;
@@ -238,7 +197,8 @@ static int choose_base_type(struct side *own, struct side *base, bool named,
 	if (base->type != SIZE_MAX)
 		return 0;
 	return error_set(err, -EINVAL,
-			 "the base has no sample type %s/%s; compare profiles of one kind",
+			 "the base has no sample type %s/%s; compare profiles of one kind, "
+			 "or choose a type that both have with --sample-type",
 			 profile_string(own->profile, types[own->type].name),
 			 profile_string(own->profile, types[own->type].unit));
 }

@@ -13,10 +13,12 @@ struct selection_options {
 	const struct profile *base;
 	bool normalize;	    /* scale the base to the profile's total */
 	const char *type;   /* the name of a sample type */
-	bool prefer_counts; /* with no `type`: the number of samples, if they weigh about the same
-			     */
-	/* Extended regular expressions, of which a stack must and must not have a match. */
+	bool prefer_counts; /* with no `type`: the number of samples, unless they are waits */
+	/* Patterns, of which a stack must and must not have a match. */
 	const char *focus, *ignore;
+	/* The functions and binaries whose calls then leave the stacks, and their cost to callers.
+	 */
+	const char *hide;
 	/* KEY=VALUE or KEY!=VALUE. Of several KEY=VALUE with one key, one must hold. */
 	const char *const *labels;
 	size_t label_count;
@@ -60,10 +62,6 @@ void selection_free(struct selection *selection);
 
 /* An amount of the base as it is compared: normalized, if that was asked for. */
 s64 selection_scale(const struct selection *selection, s64 base);
-
-/* Which names match an extended regular expression or equal its text. The caller frees that. */
-int selection_match(const struct selection *selection, const char *pattern, bool **by_name,
-		    struct ktally_error *err);
 
 static inline void cost_add(struct cost *sum, struct cost cost)
 {

@@ -41,6 +41,21 @@ size_t profile_count_type(const struct profile *profile, size_t type)
 	return SIZE_MAX;
 }
 
+bool profile_has_waits(const struct profile *profile, size_t type)
+{
+	size_t count;
+	const struct profile_type *types = profile_types(profile, &count);
+	const char *name = type < count ? profile_string(profile, types[type].name) : "";
+
+	return strstr(name, "off_cpu") || strstr(name, "off-cpu") || strstr(name, "wall");
+}
+
+bool profiles_count_alike(const struct profile *one, const struct profile *other)
+{
+	return !profile_has_waits(one, profile_default_type(one)) &&
+	       !profile_has_waits(other, profile_default_type(other));
+}
+
 static bool frame_is(const struct profile *profile, u32 frame, const char *name)
 {
 	size_t count;

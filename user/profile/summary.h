@@ -23,6 +23,12 @@ bool profile_is_accounted(const struct profile *profile);
 /* The type that counts the samples behind `type`, which may be itself; or SIZE_MAX. */
 size_t profile_count_type(const struct profile *profile, size_t type);
 
+/* Whether `type` holds time off the CPU. One wait may be a million times as long as another. */
+bool profile_has_waits(const struct profile *profile, size_t type);
+
+/* Whether a sample of one profile can stand for a sample of the other. */
+bool profiles_count_alike(const struct profile *one, const struct profile *other);
+
 /* Of the samples behind `type`. */
 struct summary profile_summary(const struct profile *profile, size_t type);
 

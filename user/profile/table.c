@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "profile/label.h"
-
-#define NO_GROUP_NAME "[none]"
+#include "profile/pattern.h"
 
 struct tally {
 	struct cost self, total;
@@ -68,9 +67,10 @@ const char **table_binaries(const struct selection *selection)
 	for (u32 frame = 0; binaries && frame <= profile_frame_count(selection->frames); frame++) {
 		size_t count;
 		const struct call *calls = calls_of_frame(selection->calls, frame, &count);
-		const char *binary = profile_binary_name(selection->frames, calls->mapping);
 
 		for (size_t i = 0; i < count; i++) {
+			const char *binary =
+				profile_binary_name(selection->frames, calls[i].mapping);
 			const char **known = &binaries[calls[i].name];
 
 			/* With a base, the profile's own frames come first and decide. */
@@ -248,7 +248,7 @@ static int find_function(const struct selection *selection, const char *pattern,
 		if (strcmp(calls_name(selection->calls, *found), pattern) == 0)
 			return 0;
 	}
-	status = selection_match(selection, pattern, &matches, err);
+	status = pattern_match(pattern, selection->calls, NULL, &matches, err);
 	if (status)
 		return status;
 	for (u32 name = CALLS_NO_STACK + 1; name < count; name++) {

@@ -8,6 +8,9 @@
 #include "base/intern.h"
 #include "profile/selection.h"
 
+/* The group of the samples that lack what they are grouped by. */
+#define NO_GROUP_NAME "[none]"
+
 struct row {
 	const char *name;
 	const char *binary;	 /* without its folder; "" if unknown or not of a function */

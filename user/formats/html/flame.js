@@ -25,6 +25,24 @@ function shadeOf(text) {
 	return (hash >> 16) / 0x8000;
 }
 
+/**
+ * A name gives up its signature, then its outer scopes, and only then its end.
+ * @param {Frame} frame
+ * @param {number} room in characters
+ * @returns {string}
+ */
+function fitLabel({ label, name, slice }, room) {
+	if (label.length <= room)
+		return label;
+	let text = slice.profile.data.briefs[name] ?? label;
+	const scope = text.indexOf("::", text.length - room - 2);
+	const start = scope < 0 ? text.lastIndexOf("::") : scope;
+
+	if (text.length > room && start >= 0)
+		text = text.slice(start + 2);
+	return text.length > room ? `${text.slice(0, room - 1)}…` : text;
+}
+
 /** The colours of the style sheet, which holds each as hue, saturation and lightness. */
 class Palette {
 	constructor() {
@@ -249,13 +267,13 @@ class FlameGraph {
 	 */
 	drawLabel({ frame, x, width }, y, room) {
 		const { context } = this;
-		const { label, slice } = frame;
+		const { slice } = frame;
 		const share = percentText(shareOf(frame.total, slice), slice.diff);
-		const text = label.length > room ? `${label.slice(0, room - 1)}…` : label;
+		const text = fitLabel(frame, room);
 
 		context.textAlign = "left";
 		context.fillText(text, x + TEXT_PADDING, y, width - 2 * TEXT_PADDING);
-		if (label.length + share.length + 3 <= room) {
+		if (text.length + share.length + 3 <= room) {
 			context.globalAlpha *= 0.7;
 			context.textAlign = "right";
 			context.fillText(share, x + width - 1 - TEXT_PADDING, y);

@@ -5,6 +5,8 @@
 const KINDS = ["native", "kernel", "jit", "inlined", "marker"];
 const SITE_FIELDS = 5;
 const SAMPLE_FIELDS = 3;
+/** As sets of letters these would match nearly every name. */
+const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
 
 /**
  * @typedef {object} SampleType
@@ -28,6 +30,7 @@ const SAMPLE_FIELDS = 3;
  * @property {number} firstType
  * @property {string[]} processes
  * @property {string[]} strings
+ * @property {Record<number, string | undefined>} briefs shorter forms of some strings
  * @property {number[]} sites for each: name, kind, binary, file, line
  * @property {number[]} stacks for each, root first: how many sites it shares with the stack
  *   before it, how many more it has, and those
@@ -98,7 +101,7 @@ class Profile {
 		if (/[[(]/.test(text) && this.names.some((name) => literal[name]))
 			return literal;
 		try {
-			const pattern = new RegExp(text, "i");
+			const pattern = new RegExp(text.replace(MARKERS, "\\$&"), "i");
 
 			return literal.map((found, id) => found || Number(pattern.test(strings[id])));
 		} catch {
