@@ -14,7 +14,8 @@ install-program: $(BUILD)/ktally man
 	$(Q)install -Dm644 -t '$(DESTDIR)$(DATADIR)/man/man1' $(BUILD)/man/*.1
 	$(Q)install -Dm644 tools/packaging/completion.bash \
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/ktally'
-	$(Q)install -Dm644 -t '$(DESTDIR)$(DATADIR)/doc/ktally' $(wildcard README.md docs/*.md)
+	$(Q)install -Dm644 -t '$(DESTDIR)$(DATADIR)/doc/ktally' $(wildcard README.md docs/*.md docs/*.png)
+	$(Q)install -Dm644 -t '$(DESTDIR)$(DATADIR)/doc/ktally/examples' $(wildcard docs/examples/*)
 	$(Q)set -e; for file in $(notdir $(call tree_files,deploy,! -path 'deploy/*/*')); do \
 		case $$file in \
 		*.service) sed -E 's#/usr(/local)?/bin/ktally#$(BINDIR)/ktally#g' deploy/$$file | \

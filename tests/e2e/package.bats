@@ -69,6 +69,7 @@ completions() {
 	make_clone deb DEB_DIR="$PWD"
 	run -0 dpkg-deb --field ktally_*.deb Depends
 	[[ $output = *'libc6 (>= '* && $output = *libbpf1* && $output = *libelf1* ]]
+	dpkg-deb --field ktally_*.deb Recommends | grep -q libdebuginfod1
 	[ -z "$(dpkg-deb --contents ktally_*.deb | awk '$2 != "root/root" || $6 !~ /^\.\/(usr\/|$)/')" ]
 	dpkg-deb -x ktally_*.deb root
 	[ -s root/usr/share/man/man1/ktally.1.gz ]
