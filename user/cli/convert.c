@@ -101,7 +101,7 @@ struct arguments {
 	struct conversion conversion;
 	VEC(const char *) outputs;
 	VEC(struct perf_build_id) build_ids;
-	VEC(u64) timestamps;
+	struct timestamps timestamps;
 };
 
 struct progress {
@@ -142,32 +142,6 @@ static int parse_build_id(struct arguments *arguments, char *text, struct ktally
 	return ret;
 }
 
-static int parse_timestamps(struct arguments *arguments, char *list, struct ktally_error *err)
-{
-	char *rest;
-	u64 time;
-
-	for (char *word = strtok_r(list, ", \t\r\n", &rest); word;
-	     word = strtok_r(NULL, ", \t\r\n", &rest)) {
-		if (!text_parse_u64(word, 0, UINT64_MAX, &time))
-			return error_set(err, -EINVAL,
-					 "--timestamps takes whole nanoseconds, not '%s'", word);
-		if (vec_push(&arguments->timestamps, time))
-			return error_no_memory(err);
-	}
-	return 0;
-}
-
-static int parse_pid(struct load_options *load, const char *text, struct ktally_error *err)
-{
-	u64 pid;
-
-	if (!text_parse_u64(text, 0, UINT32_MAX, &pid))
-		return error_set(err, -EINVAL, "--pid takes one process id, not '%s'", text);
-	load->pid = (u32)pid;
-	return 0;
-}
-
 static int parse_symfs(struct conversion *conversion, const char *path, struct ktally_error *err)
 {
 	struct stat status;
@@ -189,7 +163,7 @@ static int parse_option(struct arguments *arguments, int option, struct ktally_e
 	case OPT_LABELS:
 		return labels_parse(optarg, &load->build.labels, err);
 	case OPT_PID:
-		return parse_pid(load, optarg, err);
+		return load_parse_pid(optarg, load, err);
 	case OPT_SINCE:
 	case OPT_UNTIL:
 		return load_parse_time(optarg, (s64)clock_ns(CLOCK_REALTIME),
@@ -202,7 +176,7 @@ static int parse_option(struct arguments *arguments, int option, struct ktally_e
 	case OPT_MODE:
 		return load_parse_mode(text_trim(optarg), load, err);
 	case OPT_TIMESTAMPS:
-		return parse_timestamps(arguments, optarg, err);
+		return load_parse_timestamps(optarg, &arguments->timestamps, err);
 	case OPT_FORMAT:
 		conversion->outputs.format = text_trim(optarg);
 		return 0;
@@ -289,8 +263,8 @@ static int parse_and_run(struct arguments *arguments, int argc, char **argv)
 	conversion->outputs.path_count = arguments->outputs.count;
 	conversion->load.build_ids = arguments->build_ids.items;
 	conversion->load.build_id_count = arguments->build_ids.count;
-	conversion->load.timestamps = arguments->timestamps.items;
-	conversion->load.timestamp_count = arguments->timestamps.count;
+	conversion->load.timestamps = arguments->timestamps.list.items;
+	conversion->load.timestamp_count = arguments->timestamps.list.count;
 	return run(*conversion);
 }
 
@@ -301,6 +275,6 @@ int convert_main(int argc, char **argv)
 
 	vec_free(&arguments.outputs);
 	vec_free(&arguments.build_ids);
-	vec_free(&arguments.timestamps);
+	vec_free(&arguments.timestamps.list);
 	return status;
 }

@@ -43,14 +43,18 @@ static const char usage[] =
 	"      --since TIME         only profiles that end after TIME: 15m (ago), 06:07,\n"
 	"                           '2031-04-05 06:07' or 2031-04-05T06:07:08Z\n"
 	"      --until TIME         only profiles that begin before TIME\n"
+	"      --pid PID            read only this process\n"
 	"      --mode heap|java-heap|perf\n"
 	"                           what to read from a Perfetto trace that has several\n"
+	"      --timestamps LIST    read only the heap dumps taken at these trace times\n"
 	"\n"
 	"Comparing:\n"
 	"      --diff BASE          show what has changed since BASE, largest first\n"
 	"      --normalize          scale BASE to the same total first\n"
 	"      --diff-since TIME    as --since, for BASE\n"
 	"      --diff-until TIME    as --until, for BASE\n"
+	"      --diff-timestamps LIST\n"
+	"                           as --timestamps, for BASE\n"
 	"\n"
 	"Options:\n"
 	"  -o, --output FILE        write FILE, which is .txt, .json, .html (a flame graph) or\n"
@@ -82,11 +86,14 @@ enum {
 	OPT_LABEL,
 	OPT_SINCE,
 	OPT_UNTIL,
+	OPT_PID,
 	OPT_MODE,
+	OPT_TIMESTAMPS,
 	OPT_DIFF,
 	OPT_NORMALIZE,
 	OPT_DIFF_SINCE,
 	OPT_DIFF_UNTIL,
+	OPT_DIFF_TIMESTAMPS,
 	OPT_FORMAT,
 	OPT_JSON,
 	OPT_SYMFS,
@@ -107,12 +114,15 @@ static const struct option long_options[] = {
 	{ "label", required_argument, NULL, OPT_LABEL },
 	{ "since", required_argument, NULL, OPT_SINCE },
 	{ "until", required_argument, NULL, OPT_UNTIL },
+	{ "pid", required_argument, NULL, OPT_PID },
 	{ "mode", required_argument, NULL, OPT_MODE },
+	{ "timestamps", required_argument, NULL, OPT_TIMESTAMPS },
 	{ "diff", required_argument, NULL, OPT_DIFF },
 	{ "normalize", no_argument, NULL, OPT_NORMALIZE },
 	{ "normalise", no_argument, NULL, OPT_NORMALIZE },
 	{ "diff-since", required_argument, NULL, OPT_DIFF_SINCE },
 	{ "diff-until", required_argument, NULL, OPT_DIFF_UNTIL },
+	{ "diff-timestamps", required_argument, NULL, OPT_DIFF_TIMESTAMPS },
 	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, OPT_FORMAT },
 	{ "json", no_argument, NULL, OPT_JSON },
@@ -140,6 +150,7 @@ struct output {
 struct source {
 	VEC(const char *) paths;
 	s64 since_ns, until_ns;
+	struct timestamps timestamps;
 	struct profile *profile;
 };
 
@@ -266,8 +277,14 @@ static int parse_option(struct run *run, int option, struct ktally_error *err)
 		return load_parse_time(optarg, now, &run->base.since_ns, err);
 	case OPT_DIFF_UNTIL:
 		return load_parse_time(optarg, now, &run->base.until_ns, err);
+	case OPT_TIMESTAMPS:
+		return load_parse_timestamps(optarg, &run->own.timestamps, err);
+	case OPT_DIFF_TIMESTAMPS:
+		return load_parse_timestamps(optarg, &run->base.timestamps, err);
+	case OPT_PID:
+		return load_parse_pid(optarg, &run->load, err);
 	case OPT_MODE:
-		return load_parse_mode(optarg, &run->load, err);
+		return load_parse_mode(text_trim(optarg), &run->load, err);
 	case OPT_DIFF:
 		return vec_push(&run->base.paths, optarg) ? error_no_memory(err) : 0;
 	case OPT_NORMALIZE:
@@ -347,9 +364,9 @@ static const char *find_misuse(const struct run *run)
 		return "standard input can be read only once";
 	if (from_stdin && isatty(STDIN_FILENO))
 		return "standard input is a terminal; pipe a profile into it, or name a file";
-	if (!run->base.paths.count &&
-	    (run->report.select.normalize || run->base.since_ns || run->base.until_ns))
-		return "--normalize, --diff-since and --diff-until go with --diff BASE";
+	if (!run->base.paths.count && (run->report.select.normalize || run->base.since_ns ||
+				       run->base.until_ns || run->base.timestamps.list.count))
+		return "--normalize and the --diff-... options go with --diff BASE";
 	if (run->has_min_share && run->report.view != REPORT_TREE)
 		return "--min-percent goes with --tree";
 	if ((run->own.until_ns && run->own.since_ns >= run->own.until_ns) ||
@@ -377,8 +394,17 @@ static int load_source(struct run *run, struct source *source, struct binary_sto
 		return 0;
 	options.since_ns = source->since_ns;
 	options.until_ns = source->until_ns;
+	options.timestamps = source->timestamps.list.items;
+	options.timestamp_count = source->timestamps.list.count;
 	return load_profile(source->paths.items, source->paths.count, &options, store,
 			    &source->profile, err);
+}
+
+static void source_free(struct source *source)
+{
+	vec_free(&source->paths);
+	vec_free(&source->timestamps.list);
+	profile_free(source->profile);
 }
 
 static int load(struct run *run, struct ktally_error *err)
@@ -509,9 +535,7 @@ int report_main(int argc, char **argv)
 		outfile_free(output->file);
 	vec_free(&run.outputs);
 	vec_free(&run.labels);
-	vec_free(&run.own.paths);
-	vec_free(&run.base.paths);
-	profile_free(run.own.profile);
-	profile_free(run.base.profile);
+	source_free(&run.own);
+	source_free(&run.base);
 	return status;
 }

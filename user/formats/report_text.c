@@ -182,20 +182,22 @@ static void print_header(struct printer *printer)
 	const struct report *report = printer->report;
 	struct cost all = { selection->all.value, selection_scale(selection, selection->all.base) };
 	struct summary_text own = describe_summary(selection->own.profile, &selection->own.summary);
+	/* Perfetto has types such as "Total size". */
+	const char *total = strncmp(report->type, "Total ", strlen("Total ")) == 0 ? "" : "Total ";
 
 	print_line(printer, BOLD, "Profile: %s", own.text);
 	if (selection->has_base) {
 		print_line(
 			printer, BOLD, "Base: %s",
 			describe_summary(selection->base.profile, &selection->base.summary).text);
-		print_line(printer, NULL, "Total %.80s/%.40s: %s, from %s (%s)", report->type,
+		print_line(printer, NULL, "%s%.80s/%.40s: %s, from %s (%s)", total, report->type,
 			   report->unit, amount_cell(printer, all.value, false).text,
 			   amount_cell(printer, selection->all.base, false).text,
 			   selection->normalized
 				   ? "normalized"
 				   : percent_cell(printer, all.value - all.base).text);
 	} else {
-		print_line(printer, NULL, "Total %.80s/%.40s: %s", report->type, report->unit,
+		print_line(printer, NULL, "%s%.80s/%.40s: %s", total, report->type, report->unit,
 			   amount_cell(printer, all.value, false).text);
 	}
 	if (selection->filtered)

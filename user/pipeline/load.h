@@ -56,3 +56,11 @@ int load_parse_time(const char *text, s64 now_ns, s64 *ns, struct ktally_error *
 int load_parse_build_id(const char *text, struct build_id *id, struct ktally_error *err);
 /* Sets the kind from heap, java-heap or perf. */
 int load_parse_mode(const char *text, struct load_options *load, struct ktally_error *err);
+int load_parse_pid(const char *text, struct load_options *load, struct ktally_error *err);
+
+struct timestamps {
+	VEC(u64) list;
+};
+
+/* Adds those of a list with commas, which it cuts up. */
+int load_parse_timestamps(char *list, struct timestamps *timestamps, struct ktally_error *err);

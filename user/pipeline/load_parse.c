@@ -113,3 +113,29 @@ int load_parse_mode(const char *text, struct load_options *load, struct ktally_e
 		return error_set(err, -EINVAL, "--mode is heap, java-heap or perf, not '%s'", text);
 	return 0;
 }
+
+int load_parse_timestamps(char *list, struct timestamps *timestamps, struct ktally_error *err)
+{
+	char *rest;
+	u64 time;
+
+	for (char *word = strtok_r(list, ", \t\r\n", &rest); word;
+	     word = strtok_r(NULL, ", \t\r\n", &rest)) {
+		if (!text_parse_u64(word, 0, UINT64_MAX, &time))
+			return error_set(err, -EINVAL,
+					 "--timestamps takes whole nanoseconds, not '%s'", word);
+		if (vec_push(&timestamps->list, time))
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+int load_parse_pid(const char *text, struct load_options *load, struct ktally_error *err)
+{
+	u64 pid;
+
+	if (!text_parse_u64(text, 0, UINT32_MAX, &pid))
+		return error_set(err, -EINVAL, "--pid takes one process id, not '%s'", text);
+	load->pid = (u32)pid;
+	return 0;
+}
