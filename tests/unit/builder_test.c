@@ -235,11 +235,11 @@ static void test_no_count_is_lost_among_many_repeats(UNUSED void **state)
 
 	start(&recorded, (struct builder_options){ 0 });
 	feed_mmap(&feed, 1, 0x100000, 0x100000, 0, "/large.so");
-	for (u64 i = 0; i < 200000; i++)
-		feed_sample(&feed, 1, SAMPLE(.ip = 0x100000 + i / 2 % 50000, .weight = 3));
+	for (u64 i = 0; i < 560000; i++)
+		feed_sample(&feed, 1, SAMPLE(.ip = 0x100000 + i / 2 % 140000, .weight = 3));
 	profile = take();
-	assert_int_equal(profile_sample_count(profile), 50000);
-	for (u32 id = 1; id <= 50000; id++)
+	assert_int_equal(profile_sample_count(profile), 140000);
+	for (u32 id = 1; id <= 140000; id++)
 		assert_memory_equal(profile_sample(profile, id).values, CHAIN(4, 12), 16);
 }
 

@@ -237,31 +237,13 @@ static int note_main(struct walk *walk, struct part *part, const struct event *e
 	return 0;
 }
 
-/* Gives the sample's stack, or 0 if memory has run out. */
-static u32 count_sample(struct walk *walk, const struct sample_event *sample, u32 labels)
+/* A live stream comes counted already, and the others need more than the addresses tell. */
+static bool counts_repeats(const struct builder *builder)
 {
-	struct builder *builder = walk->builder;
-	struct repeat seen = { .profile = walk->table->profile, .labels = labels };
-	/* A live stream comes counted already. */
-	bool repeats = !builder->live && !builder->options.data_address_frames;
+	const struct builder_options *options = &builder->options;
 
-	if (repeats) {
-		seen.hash = repeat_hash(&seen, sample, process_version(walk->process),
-					process_version(walk->kernel));
-		seen.stack = repeats_count(&builder->repeats, seen.hash, sample);
-		if (seen.stack)
-			return seen.stack;
-	}
-	builder->stack.count = 0;
-	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
-		return 0;
-	push_sample(walk, sample);
-	seen.stack = profile_add_stack(seen.profile, builder->stack.items, builder->stack.count);
-	seen.sampler = sample->sampler;
-	columns_add_sample(&builder->columns, sample, seen.profile, seen.stack, labels);
-	if (repeats)
-		repeats_remember(&builder->repeats, &seen, &builder->columns);
-	return seen.stack;
+	return !builder->live && !options->data_address_frames && !options->on_sample &&
+	       !(options->labels & LABEL_BIT(LABEL_TIMESTAMP));
 }
 
 static int add_sample(struct walk *walk, struct part *part, const struct event *event, u32 labels,
@@ -270,18 +252,34 @@ static int add_sample(struct walk *walk, struct part *part, const struct event *
 	const struct sample_event *sample = &event->sample;
 	struct builder *builder = walk->builder;
 	struct profile_entry *entry = &part->entry;
-	u32 stack = count_sample(walk, sample, labels);
+	struct repeat_target target = { entry->profile, 0, labels, sample->sampler };
+	u64 hash = 0;
 
-	if (!stack)
-		return error_no_memory(err);
 	part->first_sampler = MIN_OF(part->first_sampler, sample->sampler);
 	if (event->time && (!entry->first_time || event->time < entry->first_time))
 		entry->first_time = event->time;
 	entry->last_time = MAX_OF(entry->last_time, event->time);
+	if (counts_repeats(builder)) {
+		hash = repeat_hash(&target, sample, process_version(walk->process),
+				   process_version(walk->kernel));
+		if (repeats_count(&builder->repeats, hash, sample))
+			return 0;
+	}
+	builder->stack.count = 0;
+	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
+		return error_no_memory(err);
+	push_sample(walk, sample);
+	target.stack =
+		profile_add_stack(entry->profile, builder->stack.items, builder->stack.count);
+	if (!target.stack)
+		return error_no_memory(err);
+	columns_add_sample(&builder->columns, sample, entry->profile, target.stack, labels);
+	if (counts_repeats(builder))
+		repeats_remember(&builder->repeats, hash, &target, &builder->columns);
 	if (!builder->options.on_sample)
 		return 0;
-	return builder->options.on_sample(builder->options.context, event, entry->profile, stack,
-					  err);
+	return builder->options.on_sample(builder->options.context, event, entry->profile,
+					  target.stack, err);
 }
 
 static void add_lost(struct builder *builder, struct part *part, const struct event *event,
