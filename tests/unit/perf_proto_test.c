@@ -99,6 +99,23 @@ static void test_a_whole_recording(void **state UNUSED)
 			"warning: it: left out 1 samples that belong to none of its events\n");
 }
 
+static void test_later_fields(void **state UNUSED)
+{
+	struct bytes file = with(EMPTY, 1, with(EMPTY, 1, NUMBERS(1, 1, 2, 112)));
+
+	file = with_record(file, 0, 24, with(NUMBERS(1, 0xc9), 2, text("/a/b")));
+	file = with_record(file, IN_USER, 2,
+			   with(with(NUMBERS(1, 7, 2, 7, 3, 0x100, 4, 0x10), 6, text("/app")), 17,
+				text("c0ffee0000000000")));
+	file = with_record(file, IN_USER, 3,
+			   with(NUMBERS(1, 0x101, 2, 7, 20, 0xc9, 22, 0x1000, 23, 0x200000), 26,
+				NUMBERS(1, 0x11, 2, 0x22, 3, 0x33)));
+	expect_events(&(struct perf_file){ .whole = file }, NULL,
+		      "0 0 cgroup c9 /a/b\n0 7 mmap 100+10@0 /app c0ffee00\n"
+		      "0 7 sample 0 1x1 ip=101 cgroup=c9 cache=11 latency=22 data_page=1000 "
+		      "code_page=200000\n");
+}
+
 static void test_cut_and_damaged(void **state UNUSED)
 {
 	struct bytes start = with(EMPTY, 1, with(EMPTY, 1, NUMBERS(1, 1, 2, 112)));
@@ -136,6 +153,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_whole_recording),
+		cmocka_unit_test(test_later_fields),
 		cmocka_unit_test(test_cut_and_damaged),
 		cmocka_unit_test(test_other_protocol_buffers_are_not_taken_for_it),
 	};

@@ -53,6 +53,15 @@ void text_to_hex(const u8 *bytes, size_t size, char *out)
 		snprintf(out + 2 * i, 3, "%02x", bytes[i]);
 }
 
+size_t text_from_hex(const char *hex, u8 *bytes, size_t room)
+{
+	size_t size = 0;
+
+	for (; size < room && isxdigit((u8)hex[0]) && isxdigit((u8)hex[1]); hex += 2)
+		bytes[size++] = (u8)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
+	return size;
+}
+
 static const char *skip_spaces(const char *text)
 {
 	while (isspace((u8)*text))

@@ -14,6 +14,8 @@ void text_print(FILE *out, const char *text);
 
 /* Writes 2 * size lower-case digits and a NUL. */
 void text_to_hex(const u8 *bytes, size_t size, char *out);
+/* Reads the leading pairs of hex digits into at most `room` bytes, and gives their number. */
+size_t text_from_hex(const char *hex, u8 *bytes, size_t room);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);

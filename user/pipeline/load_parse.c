@@ -95,8 +95,7 @@ int load_parse_build_id(const char *text, struct build_id *id, struct ktally_err
 				 "at most %d; 'readelf -n' shows it",
 				 text, 2 * BUILD_ID_MAX);
 	*id = (struct build_id){ .size = (u8)(digits / 2) };
-	for (size_t i = 0; i < id->size; i++)
-		sscanf(hex + 2 * i, "%2hhx", &id->bytes[i]);
+	text_from_hex(hex, id->bytes, id->size);
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <quipper.pb-c.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/wire.h"
 #include "formats/perf/stream.h"
 
@@ -171,12 +172,18 @@ static int take_sample(struct quipper *quipper, const Quipper__Sample *given, u3
 			   .tid = given->tid,
 			   .cpu = given->cpu,
 			   .time = given->time,
-			   .sample = { .ip = given->ip, .weight = given->period } },
+			   .sample = { .ip = given->ip,
+				       .weight = given->period,
+				       .cgroup = given->cgroup } },
 		.detail = { .has_data_address = given->has_data_address,
 			    .data_address = given->data_address,
 			    .has_data_source = given->has_data_source,
 			    .data_source = given->data_source,
-			    .total_latency = given->weight },
+			    .code_page_size = given->code_page_size,
+			    .data_page_size = given->data_page_size,
+			    .cache_latency = given->weights ? given->weights->first : 0,
+			    .total_latency =
+				    given->weights ? given->weights->second : given->weight },
 		.chain = given->chain,
 		.chain_size = given->n_chain,
 		.misc = (u16)misc,
@@ -187,9 +194,9 @@ static int take_sample(struct quipper *quipper, const Quipper__Sample *given, u3
 		return 0;
 	}
 	sample.event.sample.sampler = (u32)(attr - quipper->recording->attrs.items);
-	sample.event.sample.fields = (given->has_pid ? SAMPLE_HAS_TASK : 0) |
-				     (given->has_time ? SAMPLE_HAS_TIME : 0) |
-				     (given->has_cpu ? SAMPLE_HAS_CPU : 0);
+	sample.event.sample.fields =
+		(given->has_pid ? SAMPLE_HAS_TASK : 0) | (given->has_time ? SAMPLE_HAS_TIME : 0) |
+		(given->has_cpu ? SAMPLE_HAS_CPU : 0) | (given->cgroup ? SAMPLE_HAS_CGROUP : 0);
 	if (vec_reserve(&quipper->branches, given->n_branches))
 		return error_no_memory(err);
 	for (size_t i = 0; i < given->n_branches; i++)
@@ -211,6 +218,14 @@ static struct event event_of(enum event_type type, const Quipper__Trailer *trail
 			       .time = trailer->time };
 }
 
+/* quipper pads a short id with zeroes. */
+static void take_build_id(const char *hex, struct build_id *id)
+{
+	id->size = (u8)text_from_hex(hex, id->bytes, sizeof(id->bytes));
+	while (id->size >= 4 && !memcmp(id->bytes + id->size - 4, "\0\0\0", 4))
+		id->size -= 4;
+}
+
 static int take_mmap(struct quipper *quipper, const Quipper__Mmap *given, u32 misc,
 		     struct ktally_error *err)
 {
@@ -230,6 +245,8 @@ static int take_mmap(struct quipper *quipper, const Quipper__Mmap *given, u32 mi
 		.prot = given->prot,
 		.flags = given->flags,
 	};
+	if (given->build_id)
+		take_build_id(given->build_id, &event.mmap.build_id);
 	return stream_event(quipper->stream, &event,
 			    given->has_prot ? PERF_RECORD_MMAP2 : PERF_RECORD_MMAP, misc, err);
 }
@@ -275,6 +292,15 @@ static int take_lost(struct quipper *quipper, const Quipper__Record *record, u32
 			    lost ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES, misc, err);
 }
 
+static int take_cgroup(struct quipper *quipper, const Quipper__Cgroup *given,
+		       struct ktally_error *err)
+{
+	struct event event = event_of(EVENT_CGROUP, given->trailer);
+
+	event.cgroup = (struct cgroup_event){ .id = given->id, .path = given->path ?: "" };
+	return stream_event(quipper->stream, &event, PERF_RECORD_CGROUP, 0, err);
+}
+
 static int take_record(struct quipper *quipper, const Quipper__Record *record,
 		       struct ktally_error *err)
 {
@@ -290,6 +316,8 @@ static int take_record(struct quipper *quipper, const Quipper__Record *record,
 		return take_task(quipper, record->fork, PERF_RECORD_FORK, misc, err);
 	if (record->exit)
 		return take_task(quipper, record->exit, PERF_RECORD_EXIT, misc, err);
+	if (record->cgroup)
+		return take_cgroup(quipper, record->cgroup, err);
 	return record->lost || record->lost_samples ? take_lost(quipper, record, misc, err) : 0;
 }
 
