@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -214,6 +215,36 @@ static const char *find_misuse(const struct conversion *conversion)
 	return NULL;
 }
 
+static void note_interrupt(UNUSED int signal_number)
+{
+	static const char note[] =
+		"\nktally: waiting for the input to end; press Ctrl-C again to quit\n";
+	int saved = errno;
+	UNUSED ssize_t written = write(STDERR_FILENO, note, sizeof(note) - 1);
+
+	errno = saved;
+}
+
+/* Ctrl-C is how `perf record -o - | ktally convert -` is ended, and it reaches both programs. */
+static void outlast_the_recorder(const struct conversion *conversion)
+{
+	struct sigaction once = { .sa_handler = note_interrupt,
+				  .sa_flags = SA_RESETHAND | SA_RESTART };
+	struct sigaction before;
+	struct stat status;
+
+	if (sigaction(SIGINT, NULL, &before) || before.sa_handler == SIG_IGN)
+		return;
+	for (size_t i = 0; i < conversion->input_count; i++) {
+		const char *path = conversion->inputs[i];
+		int failed =
+			strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status);
+
+		if (!failed && S_ISFIFO(status.st_mode))
+			sigaction(SIGINT, &once, NULL);
+	}
+}
+
 static int run(struct conversion conversion)
 {
 	struct progress progress = { .last_ns = clock_ns(CLOCK_MONOTONIC) };
@@ -232,6 +263,7 @@ static int run(struct conversion conversion)
 		conversion.load.progress_context = &progress;
 	}
 	cli_raise_file_limit();
+	outlast_the_recorder(&conversion);
 	ret = convert_run(&conversion, &stage, &err);
 	if (progress.shown)
 		fputs("\r\033[K", stderr);

@@ -1,6 +1,7 @@
 /* The command line of Google's perf_to_profile, which pprof runs when it is given perf.data. */
 #include <getopt.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -35,6 +36,14 @@ static int overwrite(const struct profile *profile, const char *path, struct kta
 	return ret;
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 static int convert(const char *input, const char *output, bool force, struct ktally_error *err)
 {
 	struct binary_store_options binaries = { .log = &cli_log };
@@ -46,6 +55,8 @@ static int convert(const char *input, const char *output, bool force, struct kta
 	struct binary_store *store;
 	int ret;
 
+	if (is_same_file(input, output))
+		return error_set(err, -EINVAL, "%s is the input too; name another output", output);
 	if (exists && !force)
 		return error_set(err, -EEXIST, "%s exists; add -f to overwrite it", output);
 	store = binary_store_new(&binaries);

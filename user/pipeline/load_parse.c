@@ -133,7 +133,7 @@ int load_parse_pid(const char *text, struct load_options *load, struct ktally_er
 {
 	u64 pid;
 
-	if (!text_parse_u64(text, 0, UINT32_MAX, &pid))
+	if (!text_parse_u64(text, 1, UINT32_MAX, &pid))
 		return error_set(err, -EINVAL, "--pid takes one process id, not '%s'", text);
 	load->pid = (u32)pid;
 	return 0;
