@@ -58,6 +58,33 @@ setup() {
 	within "$(share "$MAJOR" <found)" 35 65
 }
 
+@test "a compressed folder from --threads is merged in time order" {
+	perf_record threads.data --threads -z -g -F 10000 -- \
+		sh -c "$FIXTURES/framed 0.1 & $FIXTURES/framed 0.1; wait"
+	"$KTALLY" convert threads.data -o out.folded -o joined.data
+	[ "$(grep -vF '[lost]' out.folded | total)" = "$(perf_samples threads.data)" ]
+	within "$(share "$MAJOR" <out.folded)" 35 65
+	perf script -D -i joined.data | awk '/RECORD_SAMPLE/ { print $1 }' | sort -cn
+	mkdir alone && cp threads.data/data alone
+	run -1 "$KTALLY" convert alone -o none.folded
+	[[ $output = *"only the header"* ]]
+}
+
+@test "Ctrl-C ends the recorder in a pipe, and its samples are still converted" {
+	perf_record - -- "$FIXTURES/framed" 0.05 >pipe.data
+	mkfifo input
+	env --default-signal=INT "$KTALLY" convert input -o out.folded 2>log 3>&- &
+	local converter=$!
+	{
+		head -c 1000 pipe.data
+		kill -INT "$converter"
+		eventually grep -q 'Ctrl-C again' log
+		tail -c +1001 pipe.data
+	} >input
+	wait "$converter"
+	[ "$(total <out.folded)" = "$(perf_samples - <pipe.data)" ]
+}
+
 @test "DWARF recordings are unwound as far as perf unwinds them" {
 	perf_record dwarf.data --call-graph dwarf -F 1000 -- \
 		sh -c "$FIXTURES/bare 0.1; /usr/bin/python3 -c 'sorted(map(str, range(400000)))'"
@@ -103,7 +130,7 @@ setup() {
 	raw none.pb.gz | grep -q 'major :0'
 }
 
-@test "a binary that has moved is found by --symfs, and only if its build-id matches" {
+@test "a binary that has moved is found by --symfs or in perf's cache, if its build-id matches" {
 	cp "$FIXTURES/framed" moved
 	perf_record moved.data -- ./moved 0.05
 	mkdir -p "root$PWD"
@@ -111,6 +138,10 @@ setup() {
 	"$KTALLY" convert moved.data -o missing.folded
 	"$KTALLY" convert moved.data --symfs root -o found.folded
 	"$KTALLY" convert moved.data --symfs root --build-id "$PWD/moved=00C0FFEE" -o wrong.pb.gz
+	perf buildid-cache -a "root$PWD/moved"
+	"$KTALLY" convert moved.data -o cached.folded
+	rm -r ~/.debug
+	cmp cached.folded found.folded
 	[ "$(count major <missing.folded)" = 0 ]
 	within "$(share major <found.folded)" 30 70
 	[ "$(stacks wrong.pb.gz | count major)" = 0 ]
@@ -124,6 +155,23 @@ setup() {
 	[ "$(perf script -i small.data --no-inline -F ip,sym | grep -cw main)" = "$(count ';main(;|$)' <out.folded)" ]
 	run -1 "$KTALLY" convert out.folded -o back.data
 	[[ $output = *"only from one perf.data file"* && ! -e back.data ]]
+}
+
+@test "perf reads what ktally records, without a warning" {
+	local command
+	"$KTALLY" record -q -F 2000 -o perf.data -o live.folded -- \
+		sh -c "$FIXTURES/bare 0.2; head -c 300M /dev/zero >/dev/null"
+	for command in 'report --stdio' 'report --header-only' script buildid-list; do
+		# shellcheck disable=SC2086
+		perf $command >"${command##* }.txt" 2>warnings
+		diff /dev/null warnings
+	done
+	grep -q "^$(readelf -n "$FIXTURES/bare" | awk '/Build ID/ { print $3 }') $FIXTURES/bare$" buildid-list.txt
+	grep -qF '[kernel.kallsyms]' buildid-list.txt
+	[ "$(perf script -G -F ip,sym | grep -cw major)" = "$(count ';major$' <live.folded)" ]
+	"$KTALLY" convert perf.data -o again.folded
+	[ "$(total <again.folded)" = "$(total <live.folded)" ]
+	diff <(grep major live.folded | grep -vF '_[k]' | sort) <(grep major again.folded | grep -vF '_[k]' | sort)
 }
 
 @test "several inputs are merged" {
@@ -155,6 +203,23 @@ setup() {
 	run -0 "$KTALLY" convert cut.data -o out.folded
 	[[ $output = *warning* ]]
 	within "$(total <out.folded)" 100 "$(perf_samples "$ONE")"
+}
+
+@test "what a killed perf leaves gives its samples, their names and a warning" {
+	# shellcheck disable=SC2016
+	run -137 perf_record killed.data -g -m 2 -- sh -c '"$0" 0.2; kill -KILL $PPID' "$FIXTURES/framed"
+	run -0 "$KTALLY" convert killed.data -o out.folded
+	[[ $output = *"never finished"* ]]
+	within "$(count "$MAJOR" <out.folded)" 20 1000
+}
+
+@test "damage is told with its offset" {
+	local start
+	start=$(perf report --header-only -i "$ONE" | awk '/data offset/ { print $NF }')
+	cp "$ONE" damaged.data
+	printf '\4\0' | dd of=damaged.data bs=1 seek=$((start + 6)) conv=notrunc status=none
+	run -1 "$KTALLY" convert damaged.data -o out.pb.gz
+	[[ $output = *"damaged at offset $start: a record has the impossible size 4" && ! -e out.pb.gz ]]
 }
 
 @test "bad input fails with its cause, and leaves outputs as they were" {
@@ -194,6 +259,7 @@ setup() {
 		in.data -o a.txt --since 1m --until 2m|earlier than
 		in.data -o a.txt --fail-on-main-mapping-mismatch|goes with --split
 		- - -o a.txt|only once
+		in.data -o a.txt --pid 0|one process id
 		in.data -o|needs a value
 	END
 	cmp "$TWO" in.data
@@ -222,6 +288,7 @@ setup() {
 	[[ $output = *"add -f"* ]]
 	run -1 "$tool" -i missing -o out.pb -f
 	run -1 "$tool" -i "$ONE"
+	run -1 "$tool" -i out.pb -o ./out.pb -f
 	[ "$(stacks out.pb | total)" = "$(perf_samples "$ONE")" ]
 	"$tool" -i "$TWO" -o out.pb -f
 	[ "$(stacks out.pb | total)" = "$(perf_samples "$TWO")" ]

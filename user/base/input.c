@@ -16,6 +16,7 @@
 
 struct input {
 	char *name;
+	bool name_is_path;
 
 	/* Where bytes come from: a descriptor, the inflation of another input, or nowhere. */
 	int fd;
@@ -105,6 +106,7 @@ int input_open(const char *path, struct input **result, struct ktally_error *err
 		return error_no_memory(err);
 	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	input->name_is_path = !standard;
 	status = input_examine(input, err);
 	if (status) {
 		input_free(input);
@@ -254,6 +256,7 @@ static void input_swap(struct input *a, struct input *b)
 	*a = *b;
 	*b = held;
 	a->name = held.name;
+	a->name_is_path = held.name_is_path;
 	b->name = name;
 }
 
@@ -367,6 +370,11 @@ const char *input_name(const struct input *input)
 	return input->name;
 }
 
+const char *input_path(const struct input *input)
+{
+	return input->name_is_path ? input->name : NULL;
+}
+
 u64 input_offset(const struct input *input)
 {
 	return input->offset;
@@ -399,6 +407,12 @@ void input_on_progress(struct input *input, void (*report)(void *context, u64 do
 void input_pause_progress(struct input *input, bool paused)
 {
 	input->paused = paused;
+}
+
+void input_report_progress(const struct input *input, u64 done, u64 total)
+{
+	if (input->report)
+		input->report(input->report_context, done, total);
 }
 
 s64 input_modified_ns(const struct input *input)

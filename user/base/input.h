@@ -33,6 +33,8 @@ int input_seek(struct input *input, u64 offset, struct ktally_error *err);
 int input_make_seekable(struct input *input, struct ktally_error *err);
 
 const char *input_name(const struct input *input);
+/* What was passed to input_open(); NULL for standard input and for memory. */
+const char *input_path(const struct input *input);
 u64 input_offset(const struct input *input);
 bool input_seekable(const struct input *input);
 /* The size of a seekable input. */
@@ -47,3 +49,5 @@ void input_on_progress(struct input *input, void (*report)(void *context, u64 do
 		       void *context);
 /* Silences those calls while a reader looks ahead in a seekable input. */
 void input_pause_progress(struct input *input, bool paused);
+/* Makes such a call, even while paused, for a reader that knows better how far it is. */
+void input_report_progress(const struct input *input, u64 done, u64 total);

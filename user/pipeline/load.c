@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -292,10 +293,21 @@ static int load_input(struct loader *loader, struct input *input, struct ktally_
 	return ret;
 }
 
+/* With --threads or --kcore, perf's recording is a folder, whose header is its file "data". */
+static bool find_header(const char *folder, char header[PATH_MAX])
+{
+	struct stat status;
+
+	return strcmp(folder, "-") != 0 &&
+	       snprintf(header, PATH_MAX, "%s/data", folder) < PATH_MAX &&
+	       stat(header, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static int open_input(const char *path, const struct load_options *options, struct input **input,
 		      struct ktally_error *err)
 {
-	int ret = input_open(path, input, err);
+	char header[PATH_MAX];
+	int ret = input_open(find_header(path, header) ? header : path, input, err);
 
 	if (!ret && options->progress)
 		input_on_progress(*input, options->progress, options->progress_context);
@@ -371,9 +383,11 @@ static int load_folder(struct loader *loader, const char *path, struct ktally_er
 
 static int load_path(struct loader *loader, const char *path, struct ktally_error *err)
 {
+	char header[PATH_MAX];
 	struct stat status;
 
-	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+	    !find_header(path, header))
 		return load_folder(loader, path, err);
 	return load_file(loader, path, err);
 }

@@ -358,6 +358,8 @@ int metadata_read(struct recording *recording, struct input *input, struct layou
 					 "the data cannot be %" PRIu64 " bytes at offset %" PRIu64,
 					 header.data.size, header.data.offset);
 	layout->data.start = header.data.offset;
+	/* perf sets the bits first, so that this holds for an unfinished recording too. */
+	recording->in_parts = has_feature(&header, FEATURE_FOLDER);
 	status = check_finished(recording, input, &header, layout, err);
 	if (!status && !layout->unfinished) {
 		layout->data.end = header.data.offset + header.data.size;

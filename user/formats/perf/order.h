@@ -9,7 +9,7 @@
 struct timed_record {
 	struct record record;
 	u64 time;
-	u32 attr; /* an index */
+	u32 attr, part; /* indices */
 };
 
 /* Starts as all zeroes. */

@@ -4,6 +4,7 @@
 
 #include "formats/perf/decoder.h"
 #include "formats/perf/metadata.h"
+#include "formats/perf/parts.h"
 #include "formats/perf/quipper.h"
 #include "formats/perf/simpleperf.h"
 
@@ -14,11 +15,14 @@
 #define WINDOW_MIN ((size_t)32 << 20)
 #define WINDOW_PER_CPU ((size_t)4 << 20)
 #define WINDOW_MAX ((size_t)512 << 20)
+/* How many bytes of records one part gives before another has its turn. */
+#define TURN_SIZE ((size_t)64 << 10)
 
 struct reader {
 	struct recording *recording;
 	struct input *input;
 	struct layout layout;
+	struct parts parts;
 	bool described; /* a first pass has taken in the records that describe the recording */
 
 	struct decoder decoder;
@@ -33,6 +37,13 @@ struct reader {
 	struct record first_unknown;
 };
 
+/* Makes messages name that part. */
+static void speak_of(struct reader *reader, u32 part)
+{
+	if (reader->recording->in_parts)
+		reader->recording->name = input_name(reader->parts.list.items[part].input);
+}
+
 static int deliver(struct reader *reader, u64 until_time, size_t until_size,
 		   struct ktally_error *err)
 {
@@ -44,6 +55,7 @@ static int deliver(struct reader *reader, u64 until_time, size_t until_size,
 		reader->late +=
 			reader->overflowed && record->time && record->time < reader->delivered;
 		reader->delivered = MAX_OF(reader->delivered, record->time);
+		speak_of(reader, record->part);
 		status = decoder_deliver(&reader->decoder, record, err);
 	}
 	return status;
@@ -87,10 +99,12 @@ static int queue_record(struct reader *reader, struct timed_record *timed, struc
 	status = decoder_identify(&reader->decoder, timed, err);
 	if (status <= 0)
 		return status;
-	/* perf's sums of losses come last, but without a time. */
-	if (reader->untimed || (!timed->time && timed->record.type == PERF_RECORD_LOST_SAMPLES))
+	if (reader->untimed)
 		timed->time = reader->newest;
 	reader->newest = MAX_OF(reader->newest, timed->time);
+	/* perf's sums of losses belong at the end, but have no time. */
+	if (!timed->time && timed->record.type == PERF_RECORD_LOST_SAMPLES)
+		timed->time = reader->recording->in_parts ? UINT64_MAX : reader->newest;
 	if (order_add(&reader->order, timed))
 		return error_no_memory(err);
 	if (reader->order.size <= WINDOW_MIN || reader->order.size <= window_size(reader))
@@ -118,7 +132,7 @@ static int take_record(struct reader *reader, struct timed_record *timed, struct
 	if (record->type < RECORD_ATTR)
 		return queue_record(reader, timed, err);
 	if (record->type == RECORD_FINISHED_ROUND)
-		return finish_round(reader, err);
+		return reader->recording->in_parts ? 0 : finish_round(reader, err);
 	reader->aux_traces += record->type == RECORD_AUXTRACE;
 	return reader->described ? 0 : metadata_apply(reader->recording, record, err);
 }
@@ -149,8 +163,21 @@ static int read_descriptions(struct reader *reader, struct ktally_error *err)
 	return status;
 }
 
-static void report_shortcomings(const struct reader *reader, const struct scanner *scanner)
+static void report_cut_parts(struct reader *reader)
 {
+	u64 offset;
+
+	for (u32 i = 1; i < reader->parts.list.count; i++) {
+		speak_of(reader, i);
+		if (scanner_was_cut(reader->parts.list.items[i].scanner, &offset))
+			recording_warn_cut(reader->recording, offset);
+	}
+	speak_of(reader, 0);
+}
+
+static void report_shortcomings(const struct reader *reader)
+{
+	const struct scanner *scanner = reader->parts.list.items->scanner;
 	const struct recording *recording = reader->recording;
 	const struct ktally_log *log = recording->options->log;
 	u64 offset;
@@ -158,8 +185,7 @@ static void report_shortcomings(const struct reader *reader, const struct scanne
 	if (reader->layout.unfinished)
 		log_warn(log,
 			 "%s was never finished, as when perf is killed: using all its whole "
-			 "records, "
-			 "without the event names and build-ids that come last",
+			 "records, without the event names and build-ids that come last",
 			 recording->name);
 	else if (scanner_was_cut(scanner, &offset))
 		recording_warn_cut(recording, offset);
@@ -181,31 +207,69 @@ static void report_shortcomings(const struct reader *reader, const struct scanne
 	if (reader->aux_traces)
 		log_warn(log,
 			 "%s: its hardware trace is not decoded; `perf inject --itrace` turns it "
-			 "into "
-			 "samples",
+			 "into samples",
 			 recording->name);
+}
+
+/* Takes at least `size` bytes of the part's records, or all that are left. */
+static int read_part(struct reader *reader, struct part *part, u64 size, struct ktally_error *err)
+{
+	struct timed_record timed = { .part = (u32)(part - reader->parts.list.items) };
+
+	for (u64 taken = 0; taken < size; taken += timed.record.size + 1) {
+		int status;
+
+		speak_of(reader, timed.part);
+		status = scanner_next(part->scanner, &timed.record, err);
+		part->ended = !status;
+		if (status <= 0)
+			return status;
+		status = take_record(reader, &timed, err);
+		if (status)
+			return status;
+		if (timed.time != UINT64_MAX)
+			part->newest = MAX_OF(part->newest, timed.time);
+	}
+	return 0;
+}
+
+/* A buffer is in time order but for nested writers, so it is trusted only up to its last turn. */
+static int merge_parts(struct reader *reader, struct ktally_error *err)
+{
+	struct part *part;
+	int status = 0;
+
+	reader->has_rounds = true;
+	input_pause_progress(reader->input, true);
+	while (!status && (part = parts_laggard(&reader->parts))) {
+		status = deliver(reader, part->settled, 0, err);
+		part->settled = part->newest;
+		status = status ?: read_part(reader, part, TURN_SIZE, err);
+		parts_report_progress(&reader->parts);
+	}
+	return status;
 }
 
 static int read_records(struct reader *reader, struct ktally_error *err)
 {
-	struct timed_record record;
-	struct scanner *scanner;
-	int status = scanner_new(reader->input, reader->recording, &reader->layout.data, false,
-				 &scanner, err);
+	struct recording *recording = reader->recording;
+	int status =
+		parts_open(&reader->parts, reader->input, recording, &reader->layout.data, err);
 
 	if (status)
 		return status;
-	while (!status && (status = scanner_next(scanner, &record.record, err)) > 0)
-		status = take_record(reader, &record, err);
-	if (!status && !reader->recording->attrs.count)
-		status = recording_damaged(reader->recording, input_offset(reader->input), err,
+	status = recording->in_parts ? merge_parts(reader, err)
+				     : read_part(reader, reader->parts.list.items, UINT64_MAX, err);
+	if (!status && !recording->attrs.count)
+		status = recording_damaged(recording, input_offset(reader->input), err,
 					   "it ends before any event is described");
 	status = status ?: deliver(reader, UINT64_MAX, 0, err);
 	status = status ?: decoder_finish(&reader->decoder, err);
-	if (!status)
-		report_shortcomings(reader, scanner);
-	scanner_free(scanner);
-	return status ?: stream_end(reader->decoder.stream, err);
+	if (status)
+		return status;
+	report_cut_parts(reader);
+	report_shortcomings(reader);
+	return stream_end(reader->decoder.stream, err);
 }
 
 static int read_perf_data(struct recording *recording, struct input *input,
@@ -226,6 +290,7 @@ static int read_perf_data(struct recording *recording, struct input *input,
 	status = status ?: read_descriptions(&reader, err);
 	input_pause_progress(input, false);
 	status = status ?: read_records(&reader, err);
+	parts_free(&reader.parts);
 	order_free(&reader.order);
 	decoder_free(&reader.decoder);
 	stream_free(reader.decoder.stream);

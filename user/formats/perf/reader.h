@@ -28,6 +28,8 @@ struct perf_read_options {
 /*
  * Reads either format from the input's start, and calls the sink's begin, event and end.
  *
+ * The header of a recording that is a folder brings in the data.N files beside it.
+ *
  * A recording that was cut short gives its whole records and a warning. Other damage gives
  * -EBADMSG, with the input's name, the offset and the cause, and end is not called. A recording
  * without samples is not an error here.

@@ -41,8 +41,11 @@ struct recording {
 	u32 cpu_count;
 	int clock; /* -1 if not recorded */
 	s64 realtime_offset;
-	s64 written_ns; /* wall clock; for a live pipe, WRITTEN_NOW */
+	s64 written_ns;	 /* wall clock; for a live pipe, WRITTEN_NOW */
+	bool recognized; /* as made on this machine, after so many trials */
+	u32 trials;
 
+	bool in_parts; /* its samples are in other files of its folder */
 	bool simpleperf;
 	bool returns_adjusted;
 	bool traces_off_cpu;

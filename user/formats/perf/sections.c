@@ -157,16 +157,6 @@ int feature_parse_event_types(struct recording *recording, struct cursor *types,
 	return 0;
 }
 
-static int parse_folder(struct recording *recording, struct cursor *cursor UNUSED,
-			struct ktally_error *err UNUSED)
-{
-	log_warn(recording->options->log,
-		 "%s is part of a folder whose other files hold the samples: join them with "
-		 "`perf inject -i FOLDER -o FILE`",
-		 recording->name);
-	return 0;
-}
-
 static int parse_clock(struct recording *recording, struct cursor *cursor,
 		       struct ktally_error *err UNUSED)
 {
@@ -189,7 +179,6 @@ static int (*const parsers[])(struct recording *, struct cursor *, struct ktally
 	[FEATURE_CPU_COUNT] = parse_cpu_count,
 	[FEATURE_COMMAND] = parse_command,
 	[FEATURE_EVENT_DESC] = parse_event_descriptions,
-	[FEATURE_FOLDER] = parse_folder,
 	[FEATURE_CLOCK_DATA] = parse_clock,
 	[FEATURE_FILE] = simpleperf_parse_files,
 	[FEATURE_META_INFO] = simpleperf_parse_meta_info,

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/clock.h"
 #include "formats/perf/mappings.h"
+#include "formats/perf/origin.h"
 
 /* perf stamps its sums of off-CPU time with times from here on, so that they sort last. */
 #define UNREAL_TIME (UINT64_MAX << 32)
@@ -137,21 +137,6 @@ static u32 loss_type_of(const char *version)
 						       : PERF_RECORD_LOST;
 }
 
-/* What has no build-id is looked up on this machine only if it was recorded here, since boot. */
-static void tell_origin(const struct stream *stream)
-{
-	const struct recording *recording = stream->recording;
-	s64 time = recording->written_ns;
-
-	if (time == WRITTEN_NOW)
-		time = (s64)clock_ns(CLOCK_REALTIME);
-	if (recording->realtime_offset && stream->last_time)
-		time = (s64)(stream->last_time + (u64)recording->realtime_offset);
-	if (recording->options->store)
-		binary_store_set_recording(recording->options->store, recording->hostname,
-					   recording->os_release, time);
-}
-
 static int stream_begin(struct stream *stream, struct ktally_error *err)
 {
 	const struct recording *recording = stream->recording;
@@ -167,7 +152,7 @@ static int stream_begin(struct stream *stream, struct ktally_error *err)
 	status = status ?: add_comment(stream, "perf-version:", recording->version, err);
 	status = status ?: add_comment(stream, "perf-command:", recording->command, err);
 	stream->begun = true;
-	tell_origin(stream);
+	origin_tell(recording, stream->last_time);
 	return status ?: stream->sink->begin(stream->sink->context, &stream->info, err);
 }
 
@@ -319,6 +304,8 @@ static int stream_mmap(struct stream *stream, struct event *event, u32 type, u32
 		return 0;
 	if (mode_of(misc) == PERF_RECORD_MISC_KERNEL)
 		event->pid = KERNEL_PID;
+	if (origin_recognize(stream->recording, mmap))
+		origin_tell(stream->recording, stream->last_time);
 	if (type == PERF_RECORD_MMAP)
 		mmap->prot = PROT_READ | (misc & PERF_RECORD_MISC_MMAP_DATA ? 0 : PROT_EXEC);
 	/* Old perf maps the kernel from address 0, and has its real start as the offset. */
@@ -434,7 +421,7 @@ int stream_end(struct stream *stream, struct ktally_error *err)
 
 	if (status)
 		return status;
-	tell_origin(stream);
+	origin_tell(recording, stream->last_time);
 	if (stream->dropped)
 		log_warn(recording->options->log,
 			 "%s: left out %" PRIu64 " samples that belong to none of its events",
