@@ -90,7 +90,7 @@ static int compare_processes(const void *left, const void *right)
 	const struct subject *a = &((const struct sampled_process *)left)->subject;
 	const struct subject *b = &((const struct sampled_process *)right)->subject;
 
-	return COMPARE(a->first_time, b->first_time) ?: COMPARE(a->pid, b->pid);
+	return COMPARE(a->pid, b->pid);
 }
 
 void cpu_samples_deliver(struct cpu_samples *samples, const struct clocks *clocks,

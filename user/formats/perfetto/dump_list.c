@@ -57,11 +57,21 @@ static void refuse_sum(struct reading *reading, const struct subject *dumps, siz
 	free(heap);
 }
 
-void dump_list_check(struct reading *reading, const struct subject *dumps, size_t count)
+static int compare_times(const void *left, const void *right)
+{
+	const struct subject *a = left, *b = right;
+
+	return COMPARE(a->first_time, b->first_time) ?: COMPARE(heap_key(a), heap_key(b));
+}
+
+void dump_list_check(struct reading *reading, struct subject *dumps, size_t count)
 {
 	const struct perfetto_read_options *options = reading->options;
 	struct map heaps = { 0 }, times = { 0 };
 
+	if (!count)
+		return;
+	qsort(dumps, count, sizeof(*dumps), compare_times);
 	for (size_t i = 0; i < count && !reading->status; i++) {
 		if (!reading_wants_time(reading, dumps[i].first_time))
 			continue;
@@ -69,11 +79,11 @@ void dump_list_check(struct reading *reading, const struct subject *dumps, size_
 		if (reading_slot(reading, &heaps, heap_key(&dumps[i]))->value++ && !options->split)
 			refuse_sum(reading, dumps, count, &dumps[i]);
 	}
-	if (count && !times.count)
+	if (!times.count)
 		reading_fail(reading, -ENODATA,
 			     "no dump was taken at a time that --timestamps gives; there are: %s",
 			     list_times(reading, dumps, count, NULL).text);
-	for (size_t i = 0; count && !reading->status && i < options->timestamp_count; i++) {
+	for (size_t i = 0; !reading->status && i < options->timestamp_count; i++) {
 		if (!map_find(&times, options->timestamps[i]))
 			log_warn(options->log, "%s has no dump at time %" PRIu64, reading->name,
 				 options->timestamps[i]);

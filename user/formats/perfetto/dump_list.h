@@ -4,7 +4,7 @@
 #include "formats/perfetto/results.h"
 
 /*
- * Takes all dumps, in order of time. Fails, with their list, if the timestamps select none, or if
+ * Takes all dumps, and sorts them. Fails, with their list, if the timestamps select none, or if
  * several of one heap would have to be summed.
  */
-void dump_list_check(struct reading *reading, const struct subject *dumps, size_t count);
+void dump_list_check(struct reading *reading, struct subject *dumps, size_t count);

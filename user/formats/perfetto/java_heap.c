@@ -151,8 +151,8 @@ static void deliver_tree(struct results *results, const struct class_tree *tree)
 /* 0 for graphs of one process and time, which are parts of one dump. */
 static int compare_subjects(const struct java_dump *a, const struct java_dump *b)
 {
-	return COMPARE(a->subject.first_time, b->subject.first_time)
-		       ?: COMPARE(a->subject.pid, b->subject.pid);
+	return COMPARE(a->subject.pid, b->subject.pid)
+		       ?: COMPARE(a->subject.first_time, b->subject.first_time);
 }
 
 static int compare_dumps(const void *left, const void *right)

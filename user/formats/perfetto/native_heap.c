@@ -24,7 +24,7 @@ struct heap_counts {
 struct heap_change {
 	s64 time;
 	u64 stack;
-	u32 heap;
+	u32 pid, heap;
 	struct heap_counts counts;
 };
 
@@ -105,7 +105,7 @@ static void add_samples(struct native_heaps *heaps, struct open_dump *open,
 	struct reading *reading = heaps->reading;
 	struct heap_key key = { (u32)dump->pid,
 				reading_string(reading, dump->heap.len ? dump->heap : unnamed) };
-	struct heap_change sample = { .time = (s64)dump->time };
+	struct heap_change sample = { .time = (s64)dump->time, .pid = key.pid };
 	bool has_frees = types_of(reading, key.name) != java_types;
 
 	reading_note(reading, FLAW_OVERRUN, dump->overran);
@@ -180,7 +180,7 @@ void native_heaps_add(struct native_heaps *heaps, u32 sequence, struct open_dump
 /* 0 for changes of one dump. */
 static int compare_dumps(const struct heap_change *a, const struct heap_change *b)
 {
-	return COMPARE(a->time, b->time) ?: COMPARE(a->heap, b->heap);
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->time, b->time) ?: COMPARE(a->heap, b->heap);
 }
 
 static int compare_changes(const void *left, const void *right)

@@ -25,8 +25,9 @@ struct perfetto_read_options {
 bool perfetto_sniff(const u8 *start, size_t size);
 
 /*
- * Adds at least one profile to `list`, which the caller frees also after a failure: -EBADMSG for
- * damage, -ENODATA if nothing is selected, -EINVAL if too much is, -EFBIG past a limit.
+ * Adds at least one profile to `list`, by pid and then time. The caller frees it also after a
+ * failure: -EBADMSG for damage, -ENODATA if nothing is selected, -EINVAL if too much is, -EFBIG
+ * past a limit.
  */
 int perfetto_read(struct input *input, const struct perfetto_read_options *options,
 		  struct profile_list *list, struct ktally_error *err);

@@ -101,8 +101,9 @@ struct ktally_profile {
 struct ktally_profiles;
 
 /*
- * These give 0 and a list, in order of first sample, or a negative errno value: -EBADMSG for an
- * input that is damaged or of no known format. `options` and `err` may be NULL.
+ * These give 0 and a list, in order of first sample (from a Perfetto trace: by pid, then time), or
+ * a negative errno value: -EBADMSG for an input that is damaged or of no known format. `options`
+ * and `err` may be NULL.
  */
 KTALLY_API int ktally_convert_file(const char *path, const struct ktally_options *options,
 				   struct ktally_profiles **profiles, struct ktally_error *err);
