@@ -72,6 +72,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              # Nodes with kernel.perf_event_paranoid above 2, as on Debian, need SYS_ADMIN too.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE]
             # Runtimes' default profiles deny access to /proc of other confinements' processes,
             # and the older ones tie perf_event_open to SYS_ADMIN.

@@ -50,6 +50,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              # Nodes with kernel.perf_event_paranoid above 2, as on Debian, need SYS_ADMIN too.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE]
             # Older default profiles tie perf_event_open to SYS_ADMIN.
             seccompProfile:
