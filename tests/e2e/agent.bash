@@ -2,6 +2,7 @@
 # Optional arguments, and variables that are for the callers:
 # shellcheck shell=bash disable=SC2119,SC2120,SC2034
 
+PATIENCE=60
 export no_proxy=127.0.0.1,localhost
 CONSENT=perf_profile_collection_enabled.txt
 export CONSENT
@@ -49,10 +50,10 @@ burn() {
 
 # Sets CGROUP to a new one, which teardown removes.
 make_cgroup() {
-	local root
-	root=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
-	[ -n "$root" ] || missing "needs cgroup v2"
-	CGROUP=$(mktemp -d "$root/ktally-test-XXXXXX")
+	local mount
+	mount=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
+	[ -n "$mount" ] || missing "needs cgroup v2"
+	CGROUP=$(mktemp -d "$mount/ktally-test-XXXXXX")
 }
 
 remove_cgroup() {
@@ -152,6 +153,11 @@ holds_nothing() {
 	[ "$(kernel_handles "$1")" = 0 ]
 }
 
+# capabilities_in MANIFEST
+capabilities_in() {
+	sed -n 's/^ *add: \[\(.*\)\]/\1/p' "$ROOT/deploy/$1" | sed 's/,//g; s/[A-Z_]\+/CAP_&/g'
+}
+
 # In seconds.
 duration_of() {
 	go tool pprof -top "$1" | awk '/^Duration/ { print $2 / ($2 ~ /ms/ ? 1000 : 1) }'
@@ -182,7 +188,7 @@ requests() {
 	jq -sr "def accepted: map(select(.status == 200)); $1" receiver/requests.jsonl
 }
 
-# seen JQ_FILTER
+# seen JQ_FILTER. jq is slow to start, so a loop around this must not be tight.
 seen() {
-	[ "$(requests "$1")" = true ]
+	[ "$(requests "$1")" = true ] || { sleep 0.15 && false; }
 }

@@ -10,14 +10,10 @@ setup() {
 
 teardown() {
 	for name in "${containers[@]}"; do
-		runc --root runc delete --force "$name"
+		runc --root "$BATS_TEST_TMPDIR/runc" delete --force "$name"
 	done
 	tail -n 20 "$BATS_TEST_TMPDIR"/*/log 2>/dev/null || :
 	agent_teardown
-}
-
-capabilities_in() {
-	sed -n 's/^ *add: \[\(.*\)\]/\1/p' "$ROOT/deploy/$1" | sed 's/,//g; s/[A-Z_]\+/CAP_&/g'
 }
 
 @test "systemd accepts the unit, and all deployments ask for the same capabilities" {
@@ -110,7 +106,7 @@ sidecar() {
 	go tool pprof -raw with_all/spool/*.pb.gz | grep -cF 'pid:[1]'
 
 	for capability in $all; do
-		cd "no_$capability"
+		cd "$BATS_TEST_TMPDIR/no_$capability"
 		case $capability in
 		CAP_BPF | CAP_PERFMON) grep "needs $capability" log ;;
 		CAP_SYSLOG)
@@ -125,7 +121,6 @@ sidecar() {
 			grep warning: log
 			;;
 		esac
-		cd ..
 	done
 }
 

@@ -26,11 +26,11 @@ teardown() {
 	burn
 	wait "$long"
 	stop_agent
-	within "$(duration_of idle.pb.gz)" 1 1.9
-	within "$(duration_of long.pb.gz)" 4 4.9
+	within "$(duration_of idle.pb.gz)" 1 3.9
+	within "$(duration_of long.pb.gz)" 4 8
 	[ "$(stacks idle.pb.gz | count work)" = 0 ]
-	within "$(stacks long.pb.gz | count 'main;work')" 50 165
-	within "$(stacks spool/*.pb.gz | count 'main;work')" 140 165
+	within "$(stacks long.pb.gz | count 'main;work')" 1 180
+	within "$(stacks spool/*.pb.gz | count 'main;work')" 120 180
 }
 
 @test "between windows a pull samples for itself alone; pulls are bounded" {

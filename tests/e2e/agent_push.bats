@@ -138,7 +138,7 @@ all_arrived_once() {
 	start_agent "push_url=http://127.0.0.1:$PORT" events=off-cpu
 	eventually seen 'accepted | any(.types == ["samples", "off_cpu"])'
 	reload events=cpu-clock,off-cpu
-	eventually seen 'accepted | any(.types == ["samples", "cpu", "off_cpu"])'
+	eventually seen 'accepted | any(.types == ["samples", "cpu", "off_cpu", "wall"])'
 	stop_agent
 	all_arrived_once "$(logged_samples)"
 }

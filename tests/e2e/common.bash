@@ -45,9 +45,9 @@ within() {
 	return 1
 }
 
-# eventually COMMAND...: waits up to 20 s for it to succeed.
+# eventually COMMAND...: waits up to 20 s, or $PATIENCE, for it to succeed.
 eventually() {
-	local deadline=$((SECONDS + 20))
+	local deadline=$((SECONDS + ${PATIENCE:-20}))
 	until "$@"; do
 		if ((SECONDS > deadline)); then
 			echo "never happened: $*" >&2

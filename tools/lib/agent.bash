@@ -63,5 +63,5 @@ CGROUP=
 trap finish EXIT
 cd "$WORK" || exit
 make_cgroup
-gcc -O2 -D_GNU_SOURCE -Wl,--build-id=sha1 -o binary_churn "$WORKLOADS/binary_churn.c"
+build_workload binary_churn binary_churn.c -Wl,--build-id=sha1
 mkdir jobs
