@@ -19,7 +19,7 @@ setup() {
 	printf 'main;same 40\nmain;grows 130\nmain;new 30\n' >new.folded
 	"$KTALLY" report new.folded --diff old.folded -o diff.html
 	echo 'main 0' | "$KTALLY" convert - -o empty.html
-	echo "$(seq -s ';' 5000) 1" | "$KTALLY" convert - -o deep.html
+	printf '%s 1\n' "$(seq -s ';' 5000)" "$(seq -s ';' 100);other" | "$KTALLY" convert - -o deep.html
 	printf '%s\n' 'main 76' 'void shop::Cart::add<int>(int const&) 19' \
 		'void shop::Cart::add<long>(long const&) 5' | "$KTALLY" convert - -o names.html
 	node "$ROOT/tests/page/page_test.js"

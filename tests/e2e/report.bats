@@ -182,6 +182,7 @@ The filters keep 970.00ms (97.00%)
 	query .samples windows --since @1900000030 --until @1900000100 | is 95
 	query '[.total, .base.total]' windows --since @1900000030 --diff windows \
 		--diff-until @1900000030 | is '[2000000000,1000000000]'
+	"$KTALLY" report "$PWD/windows/" --format html | grep -c '"title":"windows/"' | is 1
 	echo 'main;parse 900' >more.folded
 	query '[.type, .functions[0].name, .functions[0].self]' "$SHOP" more.folded |
 		is '["samples","parse",910]'

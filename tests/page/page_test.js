@@ -179,9 +179,13 @@ describe("the page", () => {
 		assert.ok(await page.isVisible("#empty"));
 	});
 
-	onPage("scrolls to the end of a deep stack", "deep.html", async (page) => {
+	onPage("opens at the first fork, and scrolls through a deep stack", "deep.html", async (page) => {
 		const { x, y, height } = await page.locator("#graph").boundingBox();
 
+		assert.equal(await hover(page, 3, 0.25), "100: 2 (100.00%)");
+		await page.mouse.click(x + 50, y + 20.5 * ROW_HEIGHT);
+		await page.$eval("#graph", (graph) => graph.scrollTo(0, 0));
+		assert.equal(await hover(page, 3, 0.25), "3: 2 (100.00%)");
 		await page.$eval("#graph", (graph) => graph.scrollTo(0, 1e9));
 		await page.mouse.click(x + 50, y + height - ROW_HEIGHT / 2);
 		assert.equal((await crumbs(page)).at(-1), "5000");

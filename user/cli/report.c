@@ -445,7 +445,13 @@ static void fit_terminal(const struct run *run, struct report_options *options)
 /* Pages get passed around, and need not tell where their input was kept. */
 static const char *input_title(const char *path)
 {
-	return strcmp(path, "-") == 0 ? "standard input" : *basename(path) ? basename(path) : path;
+	const char *name = path + strlen(path);
+
+	while (name > path && name[-1] == '/')
+		name--;
+	while (name > path && name[-1] != '/')
+		name--;
+	return strcmp(path, "-") == 0 ? "standard input" : name;
 }
 
 static int write_page(const struct run *run, FILE *out, struct ktally_error *err)

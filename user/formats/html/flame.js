@@ -5,6 +5,9 @@
 
 const ROW_HEIGHT = 20;
 const TEXT_PADDING = 5;
+const CALLERS_IN_VIEW = 3;
+/** The share of the width from which a frame tells little more than its caller. */
+const FULL_BAR = 0.85;
 /** Narrower frames are drawn as one bar with their siblings. */
 const MIN_WIDTH = 1;
 const MIN_LABEL_CHARACTERS = 3;
@@ -148,8 +151,18 @@ class FlameGraph {
 		this.zoomed = frame;
 		this.layOut();
 		this.point(null, 0, 0);
-		this.reveal(frame);
+		this.scroller.scrollTop = (this.firstRowOfNote() - CALLERS_IN_VIEW) * ROW_HEIGHT;
 		this.onZoom();
+	}
+
+	/** @returns {number} the zoomed frame's or, below a long run of full bars, the first fork's */
+	firstRowOfNote() {
+		const { zoomed, rows, scroller } = this;
+		let depth = zoomed.depth;
+
+		while (rows[depth + 1]?.[0].frame.width >= FULL_BAR * zoomed.width)
+			depth++;
+		return (depth - zoomed.depth) * ROW_HEIGHT > scroller.clientHeight / 2 ? depth : zoomed.depth;
 	}
 
 	/** @param {Uint8Array | null} marked */

@@ -168,7 +168,7 @@ class Page {
 		const path = this.graph.zoomed.path();
 		const skipped = Math.max(0, path.length - MAX_CRUMBS);
 		const crumbs = [path[0], ...path.slice(1 + skipped)].map((frame) => {
-			const button = create("button", "", frame.label);
+			const button = create("button", "", this.data.briefs[frame.name] ?? frame.label);
 
 			button.title = frame.label;
 			button.addEventListener("click", () => {
