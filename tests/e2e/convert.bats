@@ -105,7 +105,7 @@ setup() {
 	local pid file
 	pid=$(perf script -i "$TWO" -c bare -F pid | awk 'END { print $1 }')
 	"$KTALLY" convert "$TWO" --split --fail-on-main-mapping-mismatch -o parts
-	file=$(find parts -name "profile.*.pid.$pid.pb" | sort -V | tail -1)
+	file=$(find parts -name "profile.*.pid.$pid.pb.gz" | sort -V | tail -1)
 	raw "$file" | grep -q "^1: .* $FIXTURES/bare "
 	[ "$(for file in parts/*; do stacks "$file"; done | total)" = "$(perf_samples "$TWO")" ]
 	"$KTALLY" convert "$TWO" --pid "$pid" -o one.folded

@@ -159,7 +159,7 @@ static void test_a_heaps_name_cannot_leave_the_folder(UNUSED void **state)
 	assert_int_equal(profile_list_add(&list, &entry, NULL), 0);
 	outputs_set_profiles(outputs, &list, false);
 	assert_int_equal(outputs_finish(outputs, &err), 0);
-	assert_int_equal(access("dumps/heap_dump.1.7._.._x_y.pb", F_OK), 0);
+	assert_int_equal(access("dumps/heap_dump.1.7._.._x_y.pb.gz", F_OK), 0);
 }
 
 static Perfprofd__Summary *read_summary(const char *path)

@@ -177,7 +177,7 @@ int output_format_choose(const struct outputs_options *options, const char *path
 	if (options->format)
 		*format = find_by_name(options->format);
 	else if (options->build.split)
-		*format = find_by_name("pb");
+		*format = find_by_name("pprof");
 	else if (has_no_name(path))
 		*format = find_by_name(options->trace ? "text" : "pprof");
 	else
