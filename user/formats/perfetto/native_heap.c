@@ -86,14 +86,12 @@ bool native_heap_has_samples(const Pfread__Heap *packet)
 }
 
 static struct heap_counts counts_of(const Pfread__Heap__Dump *dump,
-				    const Pfread__Heap__Counters *given, bool has_frees)
+				    const Pfread__Heap__Counters *given)
 {
 	/* Recorders too old to state their interval also wrote a wrong count for the peak. */
 	if (given->has_peak_bytes)
 		return (struct heap_counts){ { dump->requested_interval ? given->peak_count : 0,
 					       given->peak_bytes } };
-	if (!has_frees)
-		return (struct heap_counts){ { given->allocations, given->allocated_bytes } };
 	return (struct heap_counts){ { given->allocations, given->allocated_bytes, given->frees,
 				       given->freed_bytes } };
 }
@@ -106,7 +104,6 @@ static void add_samples(struct native_heaps *heaps, struct open_dump *open,
 	struct heap_key key = { (u32)dump->pid,
 				reading_string(reading, dump->heap.len ? dump->heap : unnamed) };
 	struct heap_change sample = { .time = (s64)dump->time, .pid = key.pid };
-	bool has_frees = types_of(reading, key.name) != java_types;
 
 	reading_note(reading, FLAW_OVERRUN, dump->overran);
 	reading_note(reading, FLAW_CORRUPTION, dump->corrupted);
@@ -116,7 +113,7 @@ static void add_samples(struct native_heaps *heaps, struct open_dump *open,
 	sample.heap = reading_number(reading, &heaps->heaps, &key, sizeof(key));
 	for (size_t i = 0; i < dump->n_counters; i++) {
 		sample.stack = dump->counters[i]->stack;
-		sample.counts = counts_of(dump, dump->counters[i], has_frees);
+		sample.counts = counts_of(dump, dump->counters[i]);
 		reading_ok(reading, vec_push(&open->samples, sample));
 	}
 }
@@ -127,6 +124,9 @@ static void add_change(struct native_heaps *heaps, const struct counter_key *key
 	struct reading *reading = heaps->reading;
 	u32 id = reading_number(reading, &heaps->counters, key, sizeof(*key));
 	struct heap_counts given = change.counts, *latest;
+	const struct heap_key *heap = intern_data(&heaps->heaps, key->heap - 1);
+	/* The runtime reports no frees. Those that the profiler infers for it are wrong. */
+	size_t telling = types_of(reading, heap->name) == java_types ? FREES : COUNTER_COUNT;
 	bool changed = false;
 
 	if (id > heaps->latest.count)
@@ -140,7 +140,7 @@ static void add_change(struct native_heaps *heaps, const struct counter_key *key
 			return;
 		}
 		change.counts.of[i] -= latest->of[i];
-		changed |= change.counts.of[i] != 0;
+		changed |= i < telling && change.counts.of[i] != 0;
 	}
 	*latest = given;
 	change.stack = key->stack;
@@ -162,7 +162,7 @@ void native_heaps_add(struct native_heaps *heaps, u32 sequence, struct open_dump
 		if (reading_wants_process(reading, (u32)packet->dumps[i]->pid))
 			add_samples(heaps, dump, packet->dumps[i]);
 	}
-	if (packet->continued)
+	if (packet->continued || reading->status)
 		return;
 	vec_for_each(sample, &dump->samples) {
 		struct counter_key key = { sample->stack, sequence, sample->heap, 0 };

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_STRING_SIZE 65535
+/* Longer ones are cut, as the symbolizer cuts names. */
+#define MAX_STRING_SIZE 4095
 
 static const char *const flaw_texts[FLAW_COUNT] = {
 	[FLAW_PACKET_WITHOUT_IDS] = "packets left out because earlier ones that they need were "
