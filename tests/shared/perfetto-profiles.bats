@@ -1,0 +1,23 @@
+# Random traces give the same profiles as with Perfetto's own traceconv. PERFETTO_UI is the folder
+# of its UI, and PERFETTO_SEEDS the number of traces of each mode.
+
+load ../e2e/common
+
+compare() {
+	need_tools node python3
+	[ -d "${PERFETTO_UI:-}" ] || missing "needs PERFETTO_UI"
+	python3 -B "$ROOT/tests/perfetto/compare.py" "$1" 0 "${PERFETTO_SEEDS:-7}" \
+		node "$ROOT/../shared/check/perfetto.js" "$PERFETTO_UI" conv
+}
+
+@test "native heap dumps equal traceconv's" {
+	compare heap
+}
+
+@test "Java heap graphs equal traceconv's" {
+	compare java-heap
+}
+
+@test "CPU samples equal traceconv's" {
+	compare perf
+}
