@@ -369,7 +369,7 @@ static bool find_function(struct gopclntab *table, u64 address, struct go_functi
 	/* A function's own tables end before the padding, or the foreign code, that follows it. */
 	return low && gopclntab_function(table, low - 1, function) && address < function->end &&
 	       (!function->frame_sizes ||
-		value_at(table, function, function->frame_sizes, address) >= 0);
+		value_at(table, function, function->frame_sizes, address) != -1);
 }
 
 static int add_position(struct gopclntab *table, const struct go_function *function, u64 address,
