@@ -5,7 +5,7 @@
 
 #include "../spin.h"
 
-#define SECONDS 0.06
+#define SECONDS 0.03
 
 #define FUNCTION(name, body)                                                                       \
 	void name(void (*callee)(void));                                                           \

@@ -11,14 +11,13 @@
 
 #include "../spin.h"
 
-#define SECONDS 0.06
+#define SECONDS 0.03
 
 /* Repeats a statement for SECONDS of CPU time. */
 #define REPEAT(batch, statement)                                                                   \
 	for (double end = cpu_seconds() + SECONDS; cpu_seconds() < end;)                           \
-		for (int i = 0; i < (batch); i++) {                                                \
-			statement;                                                                 \
-		}
+		for (int i = 0; i < (batch); i++)                                                  \
+	statement
 
 static volatile long sink;
 static char other_stack[1 << 16];
@@ -40,18 +39,18 @@ KEEP static void in_plain(void)
 
 KEEP static int compare(const void *left, const void *right)
 {
+	for (int i = 0; i < 30; i++)
+		sink = i;
 	return *(const int *)left - *(const int *)right;
 }
 
 KEEP static void in_qsort(void)
 {
-	static int numbers[500];
+	static int shuffled[500], numbers[500];
 
-	REPEAT(1, {
-		for (int j = 0; j < 500; j++)
-			numbers[j] = j * 7919 % 499;
-		qsort(numbers, 500, sizeof(int), compare);
-	})
+	for (int j = 0; j < 500; j++)
+		shuffled[j] = j * 7919 % 499;
+	REPEAT(1, qsort(memcpy(numbers, shuffled, sizeof(numbers)), 500, sizeof(int), compare));
 }
 
 KEEP static void *in_thread(void *argument)
@@ -73,7 +72,10 @@ static void run_thread(void *(*function)(void *))
 		abort();
 }
 
-KEEP static void in_clone(void){ REPEAT(5, run_thread(do_nothing)) }
+KEEP static void in_clone(void)
+{
+	REPEAT(5, run_thread(do_nothing));
+}
 
 KEEP static void handler(int number)
 {
@@ -107,20 +109,46 @@ KEEP static void in_altstack(void)
 KEEP static void in_sigreturn(void)
 {
 	install(SIGUSR2, 0);
-	REPEAT(100, sink = raise(SIGUSR2))
+	REPEAT(100, sink = raise(SIGUSR2));
 }
 
 KEEP static void in_vdso(void)
 {
 	struct timespec now;
 
-	REPEAT(1000, clock_gettime(CLOCK_MONOTONIC, &now))
+	REPEAT(1000, clock_gettime(CLOCK_MONOTONIC, &now));
 }
 
-/* With LD_BIND_NOT=1, each of these calls goes through the loader. */
+/* Dwells on each instruction of this program, and on some of the loader's. */
+KEEP static void on_step(int number, siginfo_t *info, void *context)
+{
+	static unsigned int steps;
+
+	(void)number;
+	(void)context;
+	if (labs((long)info->si_addr - (long)on_step) < 1 << 20)
+		spin(0.0015);
+	else if (steps++ % 16 == 0)
+		spin(0.0004);
+}
+
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define ADJUST_CFA(bytes) ".cfi_adjust_cfa_offset " #bytes ";"
+#else
+#define ADJUST_CFA(bytes)
+#endif
+#define CHANGE_FLAGS(instruction)                                                                  \
+	__asm__ volatile("pushf;" ADJUST_CFA(8) instruction ", (%%rsp); popf;" ADJUST_CFA(-8)::    \
+				 : "memory", "cc")
+
+/* A stub is too quick to be sampled, so the first call of a function is single-stepped. */
 KEEP static void in_plt(void)
 {
-	REPEAT(1000, sink = (long)pthread_self(); __asm__ volatile("" ::: "memory"); sink = rand())
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
+		  NULL);
+	CHANGE_FLAGS("orq $0x100");
+	sink = getppid();
+	CHANGE_FLAGS("andq $~0x100");
 }
 
 /* An aligned variable beside one of unknown size makes GCC keep the CFA in memory. */
@@ -147,7 +175,10 @@ KEEP static void vfork_and_wait(void)
 	waitpid(child, NULL, 0);
 }
 
-KEEP static void in_vfork(void){ REPEAT(5, vfork_and_wait()) }
+KEEP static void in_vfork(void)
+{
+	REPEAT(5, vfork_and_wait());
+}
 
 #ifdef __GLIBC__
 KEEP static void in_context(void)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 	"sync"
@@ -86,7 +87,22 @@ func inScheduler() {
 	group.Wait()
 }
 
+// The parent waits within vfork, whose return address is in a register.
+//
+//go:noinline
+func inSpawn() {
+	if err := exec.Command("true").Run(); err != nil {
+		panic(err)
+	}
+}
+
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "spawn" {
+		for i := 0; i < 30; i++ {
+			inSpawn()
+		}
+		return
+	}
 	if len(os.Args) > 1 {
 		seconds, _ = strconv.ParseFloat(os.Args[1], 64)
 	}

@@ -6,11 +6,11 @@ void c_outer(void);
 
 KEEP void c_leaf(void)
 {
-	spin(0.2);
+	spin(0.06);
 }
 
 KEEP void c_outer(void)
 {
 	goMiddle();
-	spin(0.1);
+	spin(0.06);
 }

@@ -1,0 +1,312 @@
+#!/usr/bin/env bats
+# Whole and right stacks through unusual frames, on programs whose call chains are known.
+
+load common
+
+# A stack that has been cut starts with this frame.
+CUT='^\[truncated\];'
+FRAME='[^;]+;'
+END='(;|$| )'
+ROOT_FRAME='^[^;[]+;'
+# How programs and threads begin. Without the C library's debug file, some frames have no names.
+MAIN="^_start;$FRAME($FRAME)?main;"
+THREAD=$ROOT_FRAME$FRAME
+
+setup_file() {
+	export FRAMES=$BATS_FILE_TMPDIR/frames
+	build_workload "$FRAMES.o" unwind/frames.c -c -fPIE
+	gcc -pthread -o "$FRAMES" "$FRAMES.o"
+}
+
+setup() {
+	need_root
+	need_tools jq taskset
+	cd "$BATS_TEST_TMPDIR" || return
+	WAYS='kernel deferred'
+}
+
+# profile_one WAY COMMAND...: leaves WAY.folded, whose stacks were walked in this way:
+#   kernel    by BPF, because the command yields its CPU while the profiler builds tables
+#   deferred  in user space, because the profiler is stopped until the command is over
+#   resumed   by BPF up to the first binary whose table is over 4 KB, and then in user space
+# shellcheck disable=SC2016,SC2086
+profile_one() {
+	local way=$1 flags=() low=90 high=100 cpu
+	cpu=$(cut -d' ' -f39 /proc/self/stat)
+	shift
+	case $way in
+	kernel) low=0 high=${MOST_DEFERRED:-40} ;;
+	deferred)
+		flags=(--ring-kb "${RING_KB:-16384}")
+		set -- sh -c 'kill -STOP $PPID; "$@"; status=$?; kill -CONT $PPID; exit $status' sh "$@"
+		;;
+	resumed) flags=(--table-kb 4) ;;
+	esac
+	taskset -c "$cpu" nice -n -20 "$KTALLY" record -q ${SAMPLING:--F 4999} --no-lines \
+		"${flags[@]}" --stats "$way.json" -o all.folded -- nice -n 20 "$@" >/dev/null || return
+	# A thread has no user stack during a part of exec and exit.
+	grep -vE 'execve|do_exit' all.folded >"$way.folded"
+	echo "$way: $(jq -c '{taken, deferred, truncated_by_cause}' "$way.json")"
+	within "$(jq "100 * .deferred / ([.deferred, $(count . <"$way.folded")] | max)" "$way.json")" \
+		"$low" "$high"
+}
+
+# profile COMMAND...: runs it once for each of WAYS. The checks below then hold for each.
+profile() {
+	local way
+	for way in $WAYS; do
+		profile_one "$way" "$@" || return
+	done
+}
+
+show_heaviest() {
+	awk '{ print $NF, $0 }' | sort -nr | head -n 8 >&2
+}
+
+# nearly_all OF_PATTERN PATTERN [PERCENT]: there are such stacks, and they match the second too.
+nearly_all() {
+	local way
+	for way in $WAYS; do
+		within "$(count "$1" <"$way.folded")" 10 1000000 &&
+			within "$(share "$2" "$1" <"$way.folded")" "${3:-99}" 100 && continue
+		echo "$way: stacks with $1 but without $2:" >&2
+		grep -E "$1" "$way.folded" | grep -vE "$2" | show_heaviest
+		return 1
+	done
+}
+
+# below KIND CALLERS CALLEES: every leaf under in_KIND has exactly this stack.
+below() {
+	nearly_all "in_$1;(.*;)?leaf$END" "$2in_$1;$3leaf$END" 100
+}
+
+# whole [PERCENT]
+whole() {
+	nearly_all . '^([^[]|\[[^t])' "${1:-99}"
+}
+
+# A copy holds one stack, so a deferred walk ends at the signal frame on an alternate one.
+check_signals() {
+	profile "$1" signal sigreturn
+	below signal "$MAIN" "${FRAME}handler;middle;"
+	nearly_all 'in_sigreturn' "${MAIN}in_sigreturn" 100
+	whole
+	profile "$1" altstack
+	WAYS=kernel below altstack "$MAIN" "($FRAME)+handler;middle;"
+	nearly_all ';handler;' "(${MAIN}in_altstack;|$CUT)($FRAME)+handler;" 100
+}
+
+# Calls from main, from a thread, and through the C library.
+check_basics() {
+	profile "$1" plain qsort thread
+	below plain "$MAIN" 'middle;'
+	below thread "$THREAD" 'middle;'
+	nearly_all ";compare$END" "${MAIN}in_qsort;.*compare"
+	whole
+}
+
+@test "bfd, gold and lld; PIE, non-PIE and static" {
+	need_tools ld.gold ld.lld
+	for flags in 'bfd -pie' 'bfd -no-pie' 'bfd -static' 'bfd -static-pie' 'gold -pie' \
+		'gold -static' 'lld -pie' 'lld -no-pie' 'lld -static'; do
+		echo "$flags"
+		gcc -pthread -fuse-ld="${flags% *}" "${flags#* }" -o frames "$FRAMES.o"
+		check_basics ./frames
+	done
+}
+
+@test "signal frames, also on another stack and during sigreturn" {
+	check_signals "$FRAMES"
+}
+
+# The C library's trampoline is where BPF hands over.
+@test "a walk that user space resumes gives the same frames" {
+	WAYS='kernel deferred resumed'
+	profile "$FRAMES" signal context qsort
+	for way in $WAYS; do
+		grep -oE '^.*;(middle;leaf|in_qsort)' "$way.folded" | sort -u >"$way.paths"
+	done
+	within "$(wc -l <kernel.paths)" 3 3
+	diff kernel.paths deferred.paths
+	diff kernel.paths resumed.paths
+}
+
+@test "the signal trampoline has its own name" {
+	gcc -pthread -static -o frames "$FRAMES.o"
+	profile ./frames signal
+	below signal "$MAIN" '__restore_rt;handler;middle;'
+}
+
+@test "the vDSO" {
+	profile "$FRAMES" vdso
+	nearly_all 'clock_gettime' "${MAIN}in_vdso;"
+	whole
+}
+
+@test "PLT stubs and the lazy-binding resolver" {
+	need_tools ld.gold ld.lld
+	for flags in bfd 'bfd -Wl,-z,ibtplt' 'bfd -Wl,--no-ld-generated-unwind-info' gold lld; do
+		echo "$flags"
+		# shellcheck disable=SC2086
+		gcc -pthread -Wl,-z,lazy -fuse-ld=$flags -o frames "$FRAMES.o"
+		profile ./frames plt
+		nearly_all 'on_step' "${MAIN}in_plt;" 100
+		# Interrupted in a stub, and in the loader's search below the resolver.
+		nearly_all "in_plt;([^;]*@plt|frames[+]0x[0-9a-f]*);${FRAME}on_step" "$MAIN" 100
+		nearly_all "in_plt;$FRAME$FRAME$FRAME${FRAME}on_step" "$MAIN" 100
+		whole
+	done
+}
+
+@test "a realigned stack, vfork, clone, makecontext and exit handlers" {
+	profile "$FRAMES" realigned vfork clone context exit
+	below realigned "$MAIN" 'realigned;middle;'
+	nearly_all ";(__)?vfork$END" "${MAIN}in_vfork;vfork_and_wait"
+	nearly_all 'pthread_create' "${MAIN}in_clone;"
+	below context '^[^;[]+;' 'middle;'
+	below exit '^_start;([^;]+;)+' 'middle;'
+	whole
+}
+
+@test "the loader and constructors, in short processes" {
+	MOST_DEFERRED=100 profile sh -c "for i in \$(seq 60); do '$FRAMES'; done"
+	whole
+}
+
+@test "OpenSSL's assembly" {
+	need_tools openssl
+	# Without the SHA extensions, SHA-256 too keeps its CFA in memory.
+	export OPENSSL_ia32cap=':~0x20000000'
+	head -c 30000000 /dev/zero >zeroes
+	openssl genrsa -out key 2048
+	cat >script <<-'END'
+		set -e
+		openssl rsa -in key -check -noout
+		for hash in sha1 sha256 sha512; do openssl dgst -$hash zeroes; done
+		openssl enc -chacha20 -K 00 -iv 00 -in zeroes -out /dev/null 2>&1
+	END
+	SAMPLING='-F 999' RING_KB=65536 profile sh script
+	nearly_all 'SHA1_Update|SHA256_Update|SHA512_Update' '^[^[].*;BIO_read;' 100
+	nearly_all 'BN_mod_exp' '^[^[].*;EVP_PKEY_[a-z_]*check;'
+	whole
+}
+
+@test "CFI in .debug_frame: plain, compressed, and in a separate file" {
+	# Only CFI can tell the size of this frame, and the assembler puts it into .debug_frame.
+	build_workload plain unwind/assembly.c -g -fno-asynchronous-unwind-tables
+	objcopy --compress-debug-sections plain compressed
+	objcopy --only-keep-debug --compress-debug-sections plain separate.debug
+	objcopy --strip-debug --add-gnu-debuglink=separate.debug plain separate
+	objcopy --strip-debug plain without
+	for program in plain compressed separate; do
+		echo "$program"
+		profile "./$program" expression
+		below expression "$MAIN" 'expression;'
+	done
+	profile ./without expression
+	nearly_all 'expression;leaf' "${CUT}expression;leaf" 100
+}
+
+@test "no .eh_frame_hdr, and no section headers" {
+	for flags in -Wl,--no-eh-frame-hdr -pie -static; do
+		echo "$flags"
+		build_workload program unwind/assembly.c "$flags"
+		if [ "$flags" != -Wl,--no-eh-frame-hdr ]; then
+			# e_shoff, then e_shnum and e_shstrndx
+			dd if=/dev/zero of=program bs=1 seek=40 count=8 conv=notrunc status=none
+			dd if=/dev/zero of=program bs=1 seek=60 count=4 conv=notrunc status=none
+		fi
+		profile ./program expression
+		# With no names, the leaf is known by its depth: main, its two callees, and three below.
+		nearly_all . "$ROOT_FRAME$FRAME$FRAME$FRAME$FRAME$FRAME" 85
+		whole
+	done
+}
+
+@test "code with no CFI at all" {
+	build_workload frames unwind/frames.c -fno-asynchronous-unwind-tables
+	check_basics ./frames
+}
+
+@test "musl, which has no CFI: dynamic and static" {
+	need_tools musl-gcc
+	for flags in -pie -static; do
+		echo "$flags"
+		WORKLOAD_CC=musl-gcc build_workload frames unwind/frames.c "$flags"
+		check_basics ./frames
+		check_signals ./frames
+		profile ./frames clone vfork
+		nearly_all 'vfork_and_wait;' "${MAIN}in_vfork;vfork_and_wait;" 100
+		whole
+	done
+}
+
+@test "missing and wrong CFI cut a stack, and never give a false root or skip a caller" {
+	build_workload program unwind/assembly.c
+	profile ./program no_cfi opaque wrong_zero wrong_data
+	below no_cfi "$MAIN" 'no_cfi;'
+	for kind in opaque wrong_zero wrong_data; do
+		nearly_all "$kind;leaf" "$CUT$kind;leaf" 100
+	done
+}
+
+@test "generated code between native frames" {
+	build_workload program unwind/assembly.c
+	profile ./program jit
+	below jit "$MAIN" '[^;]+;between;[^;]+;'
+}
+
+@test "a 32-bit process is counted, with its leaf" {
+	gcc -m32 -O1 -static -nostdlib -fno-pie -e start -o i386 "$WORKLOADS/unwind/i386.c"
+	./i386 || skip "this kernel runs no 32-bit programs"
+	WAYS=kernel
+	profile ./i386
+	nearly_all ";leaf$END" "${CUT}(start;)?leaf" 100
+}
+
+@test "Go: frameless leaves, the system stack, the vDSO and growing stacks" {
+	need_tools go
+	go build -ldflags='-s -w' -o goroutines "$WORKLOADS/unwind/goroutines.go"
+	SAMPLING='-F 1999' RING_KB=131072 profile ./goroutines
+	local main='^runtime.goexit;runtime.main;main.main;main.repeat;'
+	nearly_all 'main.leaf' "${main}main.inPlain;main.middle;main.leaf"
+	# The rest is on the system stack, from which a deferred walk cannot return.
+	nearly_all 'time.now' "${main}main.inClock;time.Now;time.now|${CUT}time.now" 98
+	WAYS=kernel
+	nearly_all 'time.now' "${main}main.inClock;time.Now;time.now" 98
+	nearly_all 'mheap\).alloc.func1' 'mheap\).alloc;runtime.systemstack;' 90
+	nearly_all 'runtime.copystack' '^runtime.goexit;.*;runtime.morestack;runtime.newstack' 90
+	whole 98
+	SAMPLING='-e context-switches -c 1' MOST_DEFERRED=100 profile ./goroutines spawn
+	nearly_all 'rawVforkSyscall' '^runtime.goexit;.*main.inSpawn;' 100
+}
+
+@test "Go and C frames in turn" {
+	need_tools go
+	cd "$WORKLOADS/unwind/cgo"
+	GO111MODULE=off CGO_CFLAGS='-O2 -fno-optimize-sibling-calls' go build -buildvcs=false \
+		-o "$BATS_TEST_TMPDIR/mixed" .
+	cd "$BATS_TEST_TMPDIR"
+	profile ./mixed
+	local into_c='runtime.cgocall;runtime.asmcgocall;([^;]+;)?'
+	local outer="^runtime.goexit;runtime.main;main.main;[^;]+;${into_c}c_outer"
+	nearly_all 'c_outer' "$outer|${CUT}runtime.asmcgocall;" 100
+	WAYS=kernel
+	nearly_all 'c_outer' "$outer" 80
+	nearly_all 'c_leaf' "$outer;goMiddle;crosscall2;.*goMiddle;[^;]+;${into_c}c_leaf" 90
+}
+
+@test "node: JavaScript and V8's builtins between native frames" {
+	need_tools node
+	SAMPLING='-F 1999' RING_KB=131072 profile node "$WORKLOADS/unwind/script.js" 0.6
+	nearly_all 'JsonParse|JsonStringif' '^_start;.*node::Start.*;uv_run;' 98
+	whole 98
+}
+
+@test "Java: compiled and interpreted frames between native ones" {
+	need_tools java javac
+	javac -d . "$WORKLOADS/unwind/Mixed.java"
+	SAMPLING='-F 1999' RING_KB=131072 profile java -XX:+PreserveFramePointer Mixed
+	nearly_all ";deflate$END" 'JavaCalls::call_helper.*Deflater_deflateBytesBytes;.*deflate'
+	whole 97
+}
