@@ -6,10 +6,12 @@
 
 #define SYMBOLS_PER_READ 1024
 #define MAX_DYNAMIC_SIZE 65536
+#define VERSION_HIDDEN 0x8000
 
 /* Where a symbol table and its strings lie in the file. */
 struct table_place {
 	u64 offset, size, names_offset, names_size;
+	u64 versions_offset; /* 0 if there are none */
 };
 
 static int place_from_sections(Elf *elf, u32 type, struct table_place *place)
@@ -26,9 +28,11 @@ static int place_from_sections(Elf *elf, u32 type, struct table_place *place)
 		    ((header.sh_flags | names.sh_flags) & SHF_COMPRESSED))
 			return FILE_DAMAGED;
 		*place = (struct table_place){ header.sh_offset, header.sh_size, names.sh_offset,
-					       names.sh_size };
+					       names.sh_size, 0 };
 		break;
 	}
+	if (type == SHT_DYNSYM && elf_file_section(elf, ".gnu.version", &header))
+		place->versions_offset = header.sh_offset;
 	return 0;
 }
 
@@ -77,6 +81,8 @@ static void place_from_dynamic(Elf *elf, int fd, struct table_place *place)
 			place->offset = offset;
 		else if (entry.d_tag == DT_STRTAB)
 			place->names_offset = offset;
+		else if (entry.d_tag == DT_VERSYM)
+			place->versions_offset = offset;
 		else if (entry.d_tag == DT_HASH && file_read(fd, hash, sizeof(hash), offset))
 			count = hash[1];
 		else if (entry.d_tag == DT_GNU_HASH && !count)
@@ -123,6 +129,19 @@ static GElf_Sym widen(const Elf32_Sym *symbol)
 			   .st_size = symbol->st_size };
 }
 
+/* Leaves zeroes if they cannot be read: they only choose among aliases. */
+static void read_versions(Elf *elf, int fd, u64 offset, u16 *versions, size_t count)
+{
+	Elf_Data data = { .d_buf = versions,
+			  .d_type = ELF_T_HALF,
+			  .d_version = EV_CURRENT,
+			  .d_size = count * sizeof(u16) };
+
+	if (!file_read(fd, versions, data.d_size, offset) ||
+	    !gelf_xlatetom(elf, &data, &data, (u8)elf_getident(elf, NULL)[EI_DATA]))
+		memset(versions, 0, data.d_size);
+}
+
 /* Reads a piece at a time: libelf would keep the whole table in memory, beside ours. */
 static int add_symbols(Elf *elf, int fd, const struct table_place *place, struct symtab *table)
 {
@@ -131,6 +150,7 @@ static int add_symbols(Elf *elf, int fd, const struct table_place *place, struct
 		Elf32_Sym narrow[SYMBOLS_PER_READ];
 		Elf64_Sym wide[SYMBOLS_PER_READ];
 	} piece;
+	u16 versions[SYMBOLS_PER_READ] = { 0 };
 	u64 count = place->size / entry_size, mask;
 	GElf_Ehdr header;
 	int status = 0;
@@ -151,10 +171,17 @@ static int add_symbols(Elf *elf, int fd, const struct table_place *place, struct
 		if (!file_read(fd, &piece, data.d_size, place->offset + done * entry_size) ||
 		    !gelf_xlatetom(elf, &data, &data, header.e_ident[EI_DATA]))
 			return FILE_DAMAGED;
+		if (place->versions_offset)
+			read_versions(elf, fd, place->versions_offset + done * sizeof(u16),
+				      versions, now);
 		for (size_t i = 0; i < now && !status; i++) {
 			GElf_Sym symbol = entry_size == sizeof(Elf64_Sym) ? piece.wide[i]
 									  : widen(&piece.narrow[i]);
 
+			/* Kept for old callers only, so its current alias is preferred. */
+			if (versions[i] & VERSION_HIDDEN)
+				symbol.st_info =
+					GELF_ST_INFO(STB_LOCAL, GELF_ST_TYPE(symbol.st_info));
 			status = add_symbol(elf, &symbol, mask, table);
 		}
 	}
