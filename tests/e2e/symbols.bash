@@ -1,0 +1,97 @@
+# Shared by the tests of names, on top of record.bash.
+# shellcheck shell=bash
+
+# The hot stack of tests/workloads/names.c: with DWARF, with symbols alone, and with neither.
+# shellcheck disable=SC2034
+{
+	INLINED=';main;visible;hidden;middle;inner(;|$)'
+	PLAIN=';main;visible;hidden(;|$)'
+	NAMELESS=';names\+0x[0-9a-f]+;names\+0x[0-9a-f]+;names\+0x[0-9a-f]+(;|$)'
+}
+
+# name ARGUMENT...: records to out.folded, with ktally's messages in log.
+name() {
+	timeout -s KILL 120 "$KTALLY" record -q -F 999 -o out.folded "$@" 2>log || {
+		cat log
+		false
+	}
+}
+
+# mostly PATTERN [PERCENT] [FILE]: the stacks of that many of the samples match; by default 70%.
+mostly() {
+	within "$(share "$1" <"${3:-out.folded}")" "${2:-70}" 100 && return
+	awk '{ print $NF, $0 }' "${3:-out.folded}" | sort -rn | head -n 5
+	false
+}
+
+never() {
+	! grep -E "$1" out.folded
+}
+
+warnings() {
+	grep '^ktally: warning' log || true
+}
+
+no_warning() {
+	warnings
+	[ -z "$(warnings)" ]
+}
+
+# one_warning PATTERN
+one_warning() {
+	warnings
+	[ "$(warnings | wc -l)" = 1 ] && warnings | grep -qE "$1"
+}
+
+# build_names FOLDER: `full` with DWARF, `names` stripped, and `names.debug` to go with it.
+# `impostor` has the same code at the same addresses, but calls hidden() by another name.
+build_names() (
+	cd "$1" || exit
+	build_workload full names.c -g
+	build_workload impostor names.c -g -DHIDDEN=impostor
+	objcopy --only-keep-debug full names.debug
+	objcopy --only-keep-debug impostor impostor.debug
+	strip -o names full
+)
+
+build_id_of() {
+	readelf -n "$1" 2>/dev/null | awk '/Build ID/ { print $3 }'
+}
+
+# debug_path BINARY: where its debug file belongs, below the debug folder.
+debug_path() {
+	build_id_of "$1" | sed 's|..|.build-id/&/|; s|$|.debug|'
+}
+
+# has_lines PROFILE SOURCE FUNCTION...: each is mostly at the line marked "line of FUNCTION".
+has_lines() {
+	local profile=$1 source=$2 function line pattern=
+	shift 2
+	for function; do
+		line=$(grep -n "line of $function" "$WORKLOADS/$source" | cut -d: -f1)
+		pattern+="[^;]*$function $WORKLOADS/$source:$line;"
+	done
+	stacks "$profile" -lines >lines
+	mostly ";${pattern%;}(;|\$)" 50 lines
+}
+
+# unseen COMMAND...: records a command that has ended before ktally gets to look at it.
+# shellcheck disable=SC2154
+unseen() {
+	# shellcheck disable=SC2016
+	start_gated sh -c 'read -r _; exec "$@"' sh "$@"
+	start_recording -F 999 -p "$gated"
+	kill -STOP "$recorder"
+	open_gate
+	wait "$gated"
+	kill -CONT "$recorder"
+	wait "$recorder"
+	rm gate
+}
+
+# attach_to PID: records a process that waits for the file `go`, until it ends.
+attach_to() {
+	start_recording -F 999 -p "$@"
+	touch go
+	wait "$recorder"
+}
