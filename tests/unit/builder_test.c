@@ -173,6 +173,28 @@ static void test_every_label(UNUSED void **state)
 		       "/a+1 {snoop_status=Unknown Status} 1 0\n");
 }
 
+static void test_labels_follow_each_change_between_equal_samples(UNUSED void **state)
+{
+	struct event event = { .type = EVENT_SAMPLE };
+
+	start(&recorded, (struct builder_options){ .labels = LABEL_BIT(LABEL_THREAD_COMM) |
+							     LABEL_BIT(LABEL_CPU) });
+	event.sample = SAMPLE(.fields = SAMPLE_HAS_TASK | SAMPLE_HAS_CPU, .count = 1, .ip = 0x1001);
+	feed_event(&feed, 1, 1, event);
+	feed_event(&feed, 1, 1, event);
+	feed_comm(&feed, 1, 1, "renamed");
+	feed_event(&feed, 1, 1, event);
+	feed_event(&feed, 1, 257, event);
+	event.cpu = 256;
+	feed_event(&feed, 1, 1, event);
+	assert_samples(take(), "/a+1 {thread_comm=one} {cpu=0cpu} 2 0\n"
+			       "/a+1 {thread_comm=renamed} {cpu=0cpu} 1 0\n"
+			       "/a+1 {cpu=0cpu} 1 0\n"
+			       "/a+1 {thread_comm=renamed} {cpu=256cpu} 1 0\n");
+	feed_event(&feed, 1, 1, event);
+	assert_samples(take(), "/a+1 {thread_comm=renamed} {cpu=256cpu} 1 0\n");
+}
+
 static void test_label_lists_as_typed(UNUSED void **state)
 {
 	struct ktally_error err;
@@ -393,6 +415,7 @@ int main(void)
 		TEST(test_live_types),
 		TEST(test_the_default_type_of_a_recording_has_samples),
 		TEST(test_every_label),
+		TEST(test_labels_follow_each_change_between_equal_samples),
 		TEST(test_label_lists_as_typed),
 		TEST(test_data_addresses_and_dropping_losses),
 		TEST(test_randomized_processes_share_frames),

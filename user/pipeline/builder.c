@@ -25,6 +25,23 @@ struct part {
 	struct map main_counts; /* live samples, by main mapping */
 };
 
+/* Where the addresses of one sample are sought, and where its frames go. */
+struct walk {
+	struct builder *builder;
+	struct frame_table *table;
+	const struct process *process, *kernel;
+};
+
+/* A sample that waits for the next, while its slot among the repeats is fetched from memory. */
+struct held {
+	bool present;
+	struct walk walk;
+	struct sample_event sample;
+	struct repeat_target target;
+	u64 hash;
+	VEC(u64) frames;
+};
+
 struct builder {
 	struct builder_options options;
 	struct binary_store *store;
@@ -36,20 +53,15 @@ struct builder {
 	u64 start_time, end_time;
 	VEC(struct part *) parts;
 	struct map parts_by_key;
+	struct labeller labeller;
 	struct repeats repeats;
+	struct held held;
+	struct mapping whole_kernel;
 	VEC(u32) stack; /* of the sample at hand */
 	/* Of the last sample, for as long as only samples follow it. */
 	struct part *last_part;
 	const struct process *last_process, *kernel;
 	u32 last_pid;
-};
-
-/* Where the addresses of one sample are sought, and where its frames go. */
-struct walk {
-	struct builder *builder;
-	struct frame_table *table;
-	const struct process *process, *kernel;
-	struct mapping whole_kernel;
 };
 
 static void part_free(struct part *part)
@@ -96,7 +108,9 @@ static void drop_parts(struct builder *builder)
 		part_free(*part);
 	vec_free(&builder->parts);
 	map_free(&builder->parts_by_key);
+	labeller_forget(&builder->labeller);
 	repeats_free(&builder->repeats);
+	builder->held.present = false;
 	builder->last_part = NULL;
 }
 
@@ -104,14 +118,15 @@ static void drop_parts(struct builder *builder)
 static const struct mapping *whole_kernel(struct walk *walk)
 {
 	const struct mapping *image = process_main_mapping(walk->kernel);
+	struct mapping *whole = &walk->builder->whole_kernel;
 
 	if (!image)
 		return NULL;
-	walk->whole_kernel = *image;
-	walk->whole_kernel.start = KERNEL_HALF;
-	walk->whole_kernel.end = UINT64_MAX;
-	walk->whole_kernel.offset += KERNEL_HALF - image->start;
-	return &walk->whole_kernel;
+	*whole = *image;
+	whole->start = KERNEL_HALF;
+	whole->end = UINT64_MAX;
+	whole->offset += KERNEL_HALF - image->start;
+	return whole;
 }
 
 static const struct mapping *find_mapping(struct walk *walk, u64 address, bool user)
@@ -145,7 +160,7 @@ static void push_chain(struct walk *walk, const u64 *chain, u32 depth, bool user
 		u64 address = i ? chain[i] - adjustment : chain[i];
 
 		if (!mapping || address < mapping->start || address >= mapping->end ||
-		    mapping == &walk->whole_kernel)
+		    mapping == &walk->builder->whole_kernel)
 			mapping = find_mapping(walk, address, user);
 		if (mapping || (has_leaf && !i) || (walk->builder->live && !in_gap))
 			push_frame(walk, frame_table_frame(walk->table, mapping, address));
@@ -246,40 +261,91 @@ static bool counts_repeats(const struct builder *builder)
 	       !(options->labels & LABEL_BIT(LABEL_TIMESTAMP));
 }
 
+/* Gives the sample's stack, or 0 if memory has run out. */
+static u32 count_sample(struct walk *walk, const struct sample_event *sample, u32 labels)
+{
+	struct builder *builder = walk->builder;
+	struct profile *profile = walk->table->profile;
+	u32 stack;
+
+	builder->stack.count = 0;
+	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
+		return 0;
+	push_sample(walk, sample);
+	stack = profile_add_stack(profile, builder->stack.items, builder->stack.count);
+	columns_add_sample(&builder->columns, sample, profile, stack, labels);
+	return stack;
+}
+
+/* Call it before any process changes. */
+static int release_held(struct builder *builder, struct ktally_error *err)
+{
+	struct held *held = &builder->held;
+	bool present = held->present;
+
+	held->present = false;
+	if (!present || repeats_count(&builder->repeats, held->hash, &held->sample))
+		return 0;
+	held->target.stack = count_sample(&held->walk, &held->sample, held->target.labels);
+	if (!held->target.stack)
+		return error_no_memory(err);
+	repeats_remember(&builder->repeats, held->hash, &held->target, &builder->columns);
+	return frame_table_status(held->walk.table, err);
+}
+
+static int hold_sample(const struct walk *walk, const struct sample_event *sample, u32 labels,
+		       struct ktally_error *err)
+{
+	static const struct sample_detail adjusted = { .returns_adjusted = true };
+	struct builder *builder = walk->builder;
+	struct held *held = &builder->held;
+	struct repeat_target target = { walk->table->profile, 0, labels, sample->sampler };
+	u64 hash = repeat_hash(&target, sample, process_version(walk->process),
+			       process_version(walk->kernel));
+	u64 *frames;
+	int ret;
+
+	repeats_prefetch(&builder->repeats, hash);
+	ret = release_held(builder, err);
+	if (ret)
+		return ret;
+	if (vec_reserve(&held->frames, (size_t)sample->kernel_depth + sample->user_depth))
+		return error_no_memory(err);
+	frames = held->frames.items;
+	held->sample = *sample;
+	held->sample.detail = sample->detail && sample->detail->returns_adjusted ? &adjusted : NULL;
+	held->sample.kernel = frames;
+	for (u32 i = 0; i < sample->kernel_depth; i++)
+		*frames++ = sample->kernel[i];
+	held->sample.user = frames;
+	for (u32 i = 0; i < sample->user_depth; i++)
+		*frames++ = sample->user[i];
+	held->walk = *walk;
+	held->target = target;
+	held->hash = hash;
+	held->present = true;
+	return 0;
+}
+
 static int add_sample(struct walk *walk, struct part *part, const struct event *event, u32 labels,
 		      struct ktally_error *err)
 {
-	const struct sample_event *sample = &event->sample;
-	struct builder *builder = walk->builder;
+	const struct builder_options *options = &walk->builder->options;
 	struct profile_entry *entry = &part->entry;
-	struct repeat_target target = { entry->profile, 0, labels, sample->sampler };
-	u64 hash = 0;
+	u32 stack;
 
-	part->first_sampler = MIN_OF(part->first_sampler, sample->sampler);
+	part->first_sampler = MIN_OF(part->first_sampler, event->sample.sampler);
 	if (event->time && (!entry->first_time || event->time < entry->first_time))
 		entry->first_time = event->time;
 	entry->last_time = MAX_OF(entry->last_time, event->time);
-	if (counts_repeats(builder)) {
-		hash = repeat_hash(&target, sample, process_version(walk->process),
-				   process_version(walk->kernel));
-		if (repeats_count(&builder->repeats, hash, sample))
-			return 0;
-	}
-	builder->stack.count = 0;
-	if (vec_reserve(&builder->stack, (size_t)sample->kernel_depth + sample->user_depth + 3))
+	if (counts_repeats(walk->builder))
+		return hold_sample(walk, &event->sample, labels, err);
+	stack = count_sample(walk, &event->sample, labels);
+	if (!stack)
 		return error_no_memory(err);
-	push_sample(walk, sample);
-	target.stack =
-		profile_add_stack(entry->profile, builder->stack.items, builder->stack.count);
-	if (!target.stack)
-		return error_no_memory(err);
-	columns_add_sample(&builder->columns, sample, entry->profile, target.stack, labels);
-	if (counts_repeats(builder))
-		repeats_remember(&builder->repeats, hash, &target, &builder->columns);
-	if (!builder->options.on_sample)
+	if (!options->on_sample)
 		return 0;
-	return builder->options.on_sample(builder->options.context, event, entry->profile,
-					  target.stack, err);
+	return options->on_sample(options->context, event, entry->profile, stack, err);
 }
 
 static void add_lost(struct builder *builder, struct part *part, const struct event *event,
@@ -324,7 +390,7 @@ static int builder_add(struct builder *builder, const struct event *event, u32 s
 	ret = note_main(&walk, part, event, err);
 	if (ret)
 		return ret;
-	labels = labels_of_event(options, builder->tracker, event, part->entry.profile);
+	labels = labels_of_event(&builder->labeller, event, part->entry.profile);
 	if (event->type == EVENT_LOST)
 		add_lost(builder, part, event, labels);
 	else
@@ -353,10 +419,14 @@ static int builder_begin(void *context, const struct stream_info *info, struct k
 static int builder_event(void *context, const struct event *event, struct ktally_error *err)
 {
 	struct builder *builder = context;
-	int ret = tracker_apply(builder->tracker, event, err);
+	int ret = 0;
 
-	if (event->type != EVENT_SAMPLE)
+	if (event->type != EVENT_SAMPLE) {
+		ret = release_held(builder, err);
+		labeller_forget(&builder->labeller);
 		builder->last_part = NULL;
+	}
+	ret = ret ?: tracker_apply(builder->tracker, event, err);
 	if (!ret && event->type == EVENT_SAMPLE)
 		return builder_add(builder, event, event->sample.sampler, err);
 	if (!ret && event->type == EVENT_LOST && event->lost.count && !builder->options.drop_lost)
@@ -438,6 +508,7 @@ int builder_take(struct builder *builder, u64 time, struct profile_list *list,
 		time = builder->end_time;
 	if (!builder->options.split && !builder->options.group && !part_get(builder, 0, 0))
 		return error_no_memory(err);
+	ret = release_held(builder, err);
 	repeats_flush(&builder->repeats, &builder->columns);
 	for (size_t i = 0; !ret && i < builder->parts.count; i++)
 		ret = part_finish(builder, builder->parts.items[i], time, list, err);
@@ -462,6 +533,8 @@ struct builder *builder_new(const struct builder_options *options, struct binary
 	builder->options = *options;
 	builder->store = store;
 	builder->tracker = tracker_new(store);
+	builder->labeller.options = &builder->options;
+	builder->labeller.tracker = builder->tracker;
 	if (builder->tracker)
 		return builder;
 	free(builder);
@@ -477,6 +550,7 @@ void builder_free(struct builder *builder)
 		free(*comment);
 	vec_free(&builder->comments);
 	vec_free(&builder->stack);
+	vec_free(&builder->held.frames);
 	columns_free(&builder->columns);
 	tracker_free(builder->tracker);
 	free(builder);

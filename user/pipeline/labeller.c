@@ -4,6 +4,12 @@
 
 #include "profile/sample_detail.h"
 
+/* Those that struct recent_labels has the makings of. */
+#define LABELS_THAT_RECUR                                                                          \
+	(LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_COMM) |                     \
+	 LABEL_BIT(LABEL_THREAD_COMM) | LABEL_BIT(LABEL_EXECUTION_MODE) | LABEL_BIT(LABEL_CPU) |   \
+	 LABEL_BIT(LABEL_CGROUP))
+
 struct label_set {
 	struct profile *profile;
 	u32 wanted;
@@ -160,20 +166,49 @@ static void add_sample(struct label_set *set, const struct tracker *tracker,
 		add_key(set, STATE_KEY, state_name(sample->task_state));
 }
 
-u32 labels_of_event(const struct builder_options *options, const struct tracker *tracker,
-		    const struct event *event, struct profile *profile)
+static u32 add_labels(const struct labeller *labeller, const struct event *event,
+		      struct profile *profile)
 {
 	bool is_sample = event->type == EVENT_SAMPLE;
 	struct label_set set;
 
-	if (!options->labels && !(is_sample && event->sample.task_state))
-		return 0;
 	set.profile = profile;
-	set.wanted = options->labels;
+	set.wanted = labeller->options->labels;
 	set.count = 0;
 	if (is_sample ? event->sample.fields & SAMPLE_HAS_TASK : event->pid)
-		add_task(&set, options, tracker, event);
+		add_task(&set, labeller->options, labeller->tracker, event);
 	if (is_sample)
-		add_sample(&set, tracker, event);
+		add_sample(&set, labeller->tracker, event);
 	return profile_add_labels(profile, set.labels, set.count);
+}
+
+u32 labels_of_event(struct labeller *labeller, const struct event *event, struct profile *profile)
+{
+	const struct sample_event *sample = &event->sample;
+	u32 wanted = labeller->options->labels, cpu, traits;
+	bool is_sample = event->type == EVENT_SAMPLE;
+	struct recent_labels *recent;
+
+	if (!wanted && !(is_sample && sample->task_state))
+		return 0;
+	if (!is_sample || wanted & ~LABELS_THAT_RECUR)
+		return add_labels(labeller, event, profile);
+	cpu = wanted & LABEL_BIT(LABEL_CPU) ? event->cpu : 0;
+	traits = sample->fields << 16 | (u32)(u8)sample->task_state << 8 |
+		 (wanted & LABEL_BIT(LABEL_EXECUTION_MODE) ? sample->mode : 0);
+	recent = &labeller->recent[(event->tid * 7 + cpu * 3 + traits) % RECENT_LABELS];
+	if (recent->generation != labeller->generation || recent->profile != profile ||
+	    recent->pid != event->pid || recent->tid != event->tid || recent->cpu != cpu ||
+	    recent->traits != traits || recent->cgroup != sample->cgroup)
+		*recent = (struct recent_labels){
+			.generation = labeller->generation,
+			.cgroup = sample->cgroup,
+			.profile = profile,
+			.pid = event->pid,
+			.tid = event->tid,
+			.cpu = cpu,
+			.traits = traits,
+			.labels = add_labels(labeller, event, profile),
+		};
+	return recent->labels;
 }

@@ -50,6 +50,12 @@ static struct repeat_slot *find_slot(struct repeat_slot *slots, size_t size, u64
 	}
 }
 
+void repeats_prefetch(const struct repeats *repeats, u64 hash)
+{
+	if (repeats->size)
+		__builtin_prefetch(&repeats->slots[hash & (repeats->size - 1)], 1);
+}
+
 bool repeats_count(struct repeats *repeats, u64 hash, const struct sample_event *sample)
 {
 	struct repeat_slot *slot =

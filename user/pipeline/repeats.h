@@ -23,6 +23,8 @@ struct repeats {
 u64 repeat_hash(const struct repeat_target *target, const struct sample_event *sample,
 		u64 process_version, u64 kernel_version);
 
+/* Starts fetching what repeats_count() will need for that hash. */
+void repeats_prefetch(const struct repeats *repeats, u64 hash);
 /* Counts the sample if it is a repeat, and says whether it has. */
 bool repeats_count(struct repeats *repeats, u64 hash, const struct sample_event *sample);
 /* When the table is full, its counts go to their profiles and it starts again. */

@@ -251,7 +251,9 @@ int sample_decode(const struct recording *recording, const struct timed_record *
 	struct event *event = &sample->event;
 	u64 type = attr->sample_type;
 
-	*sample = (struct raw_sample){ .misc = record->record.misc };
+	/* Compilers would use "rep stos", which takes as long as all the decoding. */
+	explicit_bzero(sample, sizeof(*sample));
+	sample->misc = record->record.misc;
 	event->sample.sampler = record->attr;
 	word_if(&cursor, type & PERF_SAMPLE_IDENTIFIER);
 	event->sample.ip = word_if(&cursor, type & PERF_SAMPLE_IP);
