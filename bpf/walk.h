@@ -4,6 +4,9 @@
 #include "bpf/maps.h"
 
 #define NO_WINDOW 1 /* no window starts there */
+#define LEAF_SHIFT 7
+#define CALLER_SHIFT 4
+#define PLAIN_RUN 16
 #define REGION_SEARCH_STEPS 10
 _Static_assert(MAX_REGIONS <= 1 << REGION_SEARCH_STEPS, "the search must reach every region");
 
@@ -31,29 +34,20 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
  * verification a sum rather than a product. The price is a NULL check for each pointer.
  */
 
-__noinline __u64 region_start(__u32 regions, __u32 index)
+/* `value` if left <= right, else 0; both are below 2^63. A branch would double the paths to verify. */
+static __always_inline __u32 value_if_at_most(__u64 left, __u64 right, __u32 value)
 {
-	const union pool_slot *slot = array_at(&pool, regions + index * REGION_SLOTS);
+	__s64 above = (__s64)(right - left);
 
-	return slot ? slot->range.start : 0;
+	asm volatile("%0 s>>= 63" : "+r"(above));
+	return value & ~above;
 }
 
-static __always_inline struct unwind_row row_at(__u32 rows, __u32 index)
+static __always_inline const struct unwind_row *row_at(__u32 rows, __u32 index)
 {
 	const union pool_slot *slot = array_at(&pool, rows + index / 2);
 
-	return slot ? slot->rows[index & 1] : (struct unwind_row){ 0 };
-}
-
-/* One halving of a binary search: gives `half` if the row there starts by `offset`, else 0. */
-__noinline __u32 row_advance(__u32 rows, __u32 first, __u32 half, __u32 offset)
-{
-	return row_at(rows, first + half).offset <= offset ? half : 0;
-}
-
-__noinline __u32 region_advance(__u32 regions, __u32 first, __u32 half, __u64 pc)
-{
-	return region_start(regions, first + half) <= pc ? half : 0;
+	return slot ? &slot->rows[index & 1] : NULL;
 }
 
 /* The last row that starts by `offset`. The first starts at 0. */
@@ -62,29 +56,36 @@ __noinline __u32 row_search(__u32 rows, __u32 count, __u32 offset)
 	__u32 first = 0;
 
 	for (int i = 0; i < ROW_SEARCH_STEPS && count > 1; i++) {
-		first += row_advance(rows, first, count / 2, offset);
+		const struct unwind_row *row = row_at(rows, first + count / 2);
+
+		if (!row)
+			break;
+		first += value_if_at_most(row->offset, offset, count / 2);
 		count -= count / 2;
 	}
 	return first;
 }
 
-__noinline __u32 region_search(__u32 regions, __u32 count, __u64 pc)
+/* The first slot of the last region that starts by `pc`. */
+__noinline __u32 region_search(__u32 first, __u32 count, __u64 pc)
 {
-	__u32 first = 0;
-
 	for (int i = 0; i < REGION_SEARCH_STEPS && count > 1; i++) {
-		first += region_advance(regions, first, count / 2, pc);
+		const union pool_slot *slot = array_at(&pool, first + count / 2 * REGION_SLOTS);
+
+		if (!slot)
+			break;
+		first += value_if_at_most(slot->range.start, pc, count / 2 * REGION_SLOTS);
 		count -= count / 2;
 	}
-	return regions + first * REGION_SLOTS;
+	return first;
 }
 
 /* Fills a cache entry with the rule at `pc` and its extent. Gives 0 if no region holds `pc`. */
 __noinline int row_load(const struct process_table *table, __u64 pc, struct cached_row *cached)
 {
 	const union pool_slot *range, *rows, *rule;
+	const struct unwind_row *row, *next;
 	__u32 slot, index, offset;
-	struct unwind_row row;
 	__u64 end;
 
 	if (!table || !cached || !table->region_count)
@@ -97,7 +98,7 @@ __noinline int row_load(const struct process_table *table, __u64 pc, struct cach
 	offset = pc - range->range.start + rows->table.offset;
 	index = row_search(rows->table.rows, rows->table.row_count, offset);
 	row = row_at(rows->table.rows, index);
-	rule = array_at(&pool, rows->table.rules + row.rule);
+	rule = row ? array_at(&pool, rows->table.rules + row->rule) : NULL;
 	cached->table = table->id;
 	cached->start = range->range.start;
 	end = range->range.end;
@@ -105,45 +106,82 @@ __noinline int row_load(const struct process_table *table, __u64 pc, struct cach
 		cached->rule = FRAME_POINTER_RULE;
 	} else {
 		cached->rule = rule->rule;
-		if (row.offset > rows->table.offset)
-			cached->start = pc - (offset - row.offset);
-		if (index + 1 < rows->table.row_count) {
-			__u64 next = pc + (row_at(rows->table.rows, index + 1).offset - offset);
-
-			end = next < end ? next : end;
-		}
+		if (row->offset > rows->table.offset)
+			cached->start = pc - (offset - row->offset);
+		next = row_at(rows->table.rows, index + 1);
+		if (next && index + 1 < rows->table.row_count && pc + (next->offset - offset) < end)
+			end = pc + (next->offset - offset);
 	}
 	cached->size = end - cached->start;
 	return 1;
+}
+
+static __always_inline struct cached_row *cache_slot(struct scratch *scratch, __u64 key)
+{
+	return &scratch->cache[key * 0x9e3779b97f4a7c15 >> (64 - ROW_CACHE_BITS)];
+}
+
+static __always_inline bool cache_holds(const struct scratch *scratch,
+					const struct cached_row *cached, __u64 pc)
+{
+	return cached->table == scratch->table.id && pc - cached->start < cached->size;
+}
+
+static __always_inline void frame_add(struct scratch *scratch, __u64 frame)
+{
+	scratch->frames[scratch->record.depth++ % MAX_USER_FRAMES] = frame;
+	scratch->hash = hash_add(scratch->hash, frame);
 }
 
 /* Adds the frame at the state's pc, and steps to its caller. Gives 1 when the walk is over. */
 __noinline int walk_frame(struct scratch *scratch)
 {
 	struct cached_row *cached;
-	__u64 pc, frame, depth;
+	bool is_leaf;
+	__u64 pc;
 
 	if (!scratch)
 		return 1;
 	pc = scratch->walk.state.pc;
-	depth = scratch->record.depth;
+	is_leaf = !scratch->record.depth;
 	/* Leaves are spread all over a function, so they share entries more widely. */
-	cached = &scratch->cache[(depth ? pc >> 4 : pc >> 7) * 0x9e3779b97f4a7c15 >>
-				 (64 - ROW_CACHE_BITS)];
-	if ((cached->table != scratch->table.id || pc - cached->start >= cached->size) &&
-	    !row_load(&scratch->table, pc, cached))
+	cached = cache_slot(scratch, is_leaf ? pc >> LEAF_SHIFT : pc >> CALLER_SHIFT);
+	if (!cache_holds(scratch, cached, pc) && !row_load(&scratch->table, pc, cached))
 		return 1;
-	frame = unwind_frame(&scratch->walk.state, &cached->rule, !depth);
-	scratch->frames[depth % MAX_USER_FRAMES] = frame;
-	scratch->record.depth = depth + 1;
-	scratch->hash = hash_add(scratch->hash, frame);
+	frame_add(scratch, unwind_frame(&scratch->walk.state, &cached->rule, is_leaf));
 	scratch->record.end = unwind_step(&scratch->walk.state, &cached->rule, &scratch->memory);
 	return scratch->record.end != STACK_CONTINUES;
 }
 
+/*
+ * The same for a run of callers whose rules are cached and of the commonest kind. Where returns are
+ * guarded against speculation, a call for each frame would cost more than its step.
+ */
+__noinline int walk_plain_frames(struct scratch *scratch)
+{
+	if (!scratch)
+		return 1;
+#pragma nounroll
+	for (int i = 0; i < PLAIN_RUN && scratch->record.depth < MAX_USER_FRAMES; i++) {
+		struct unwind_state *state = &scratch->walk.state;
+		const struct cached_row *cached = cache_slot(scratch, state->pc >> CALLER_SHIFT);
+		const struct unwind_rule *rule = &cached->rule;
+
+		if (!cache_holds(scratch, cached, state->pc) || rule->kind != RULE_OFFSET ||
+		    rule->cfa_register != DWARF_SP || rule->flags)
+			break;
+		frame_add(scratch, unwind_frame(state, rule, false));
+		scratch->record.end = unwind_plain(state, rule, &scratch->memory,
+						   state->regs[DWARF_SP] + rule->cfa_offset);
+		if (scratch->record.end != STACK_CONTINUES)
+			return 1;
+	}
+	return scratch->record.depth >= MAX_USER_FRAMES;
+}
+
 static long walk_next(__u32 index __attribute__((unused)), struct scratch **scratch)
 {
-	return walk_frame(*scratch) ? 1 : 0;
+	return walk_frame(*scratch) || walk_plain_frames(*scratch) ? 1 : 0;
 }
 
 /* Leaves the record's end as STACK_CONTINUES if user space has to go on from the state. */

@@ -353,5 +353,8 @@ void engine_get_stats(const struct engine *engine, struct capture_stats *stats)
 		stats->bpf_ns += info.run_time_ns;
 		log_debug(engine->options->log, "program %s: %u instructions verified",
 			  bpf_program__name(program), info.verified_insns);
+		if (info.run_cnt)
+			log_debug(engine->options->log, "%s ran %llu times in %llu ns",
+				  bpf_program__name(program), info.run_cnt, info.run_time_ns);
 	}
 }
