@@ -20,6 +20,7 @@ static __always_inline void count_loss(struct cpu_state *cpu, __u32 generation, 
 
 static __always_inline void turn_end(const struct turn *turn)
 {
+	turn->cpu->busy_ns += bpf_ktime_get_ns() - turn->scratch->record.header.time;
 	__sync_fetch_and_add(&turn->cpu->sequence, 1);
 }
 
@@ -45,7 +46,7 @@ static __always_inline bool turn_begin(struct turn *turn, __u32 sampler)
 	__sync_fetch_and_add(&turn->cpu->sequence, 1);
 	generation = control.generation;
 	if (!generation) {
-		turn_end(turn);
+		__sync_fetch_and_add(&turn->cpu->sequence, 1);
 		return false;
 	}
 	turn->scratch->record.header.generation = generation;

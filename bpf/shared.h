@@ -70,6 +70,7 @@ struct cpu_counters {
 /* Only its own CPU writes to one of these, and no two share a cache line. */
 struct cpu_state {
 	__u64 sequence; /* odd while a program runs */
+	__u64 busy_ns;	/* the time that samples have taken */
 	__u64 hits[MAX_SAMPLERS];
 	struct cpu_counters counters[2];
 } __attribute__((aligned(64)));
@@ -107,9 +108,13 @@ struct process_table {
 	__u32 unused;
 };
 
-/* The pool is an array of these. A table is its rows, two to a slot, and then its rules. */
+/*
+ * The pool is an array of these. A table is its rows, its rules and its guide, which has the row
+ * that holds at each multiple of 2^shift. That spares a search most of its cache misses.
+ */
 union pool_slot {
 	struct unwind_row rows[2];
+	__u32 guide[4];
 	struct unwind_rule rule;
 	struct {
 		__u64 start, end;
@@ -118,10 +123,13 @@ union pool_slot {
 		__u32 offset; /* in the file, of the region's start */
 		__u32 rows, row_count;
 		__u32 rules;
-	} table; /* and its second */
+	} table; /* its second */
+	struct {
+		__u32 start, count, shift;
+	} table_guide; /* and its third */
 };
 
-#define REGION_SLOTS 2
+#define REGION_SLOTS 3
 _Static_assert(sizeof(union pool_slot) == 16, "slots are packed");
 
 enum record_type {

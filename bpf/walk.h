@@ -34,7 +34,8 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
  * verification a sum rather than a product. The price is a NULL check for each pointer.
  */
 
-/* `value` if left <= right, else 0; both are below 2^63. A branch would double the paths to verify. */
+/* `value` if left <= right, else 0; both are below 2^63. A branch would double the paths to verify.
+ */
 static __always_inline __u32 value_if_at_most(__u64 left, __u64 right, __u32 value)
 {
 	__s64 above = (__s64)(right - left);
@@ -50,11 +51,16 @@ static __always_inline const struct unwind_row *row_at(__u32 rows, __u32 index)
 	return slot ? &slot->rows[index & 1] : NULL;
 }
 
-/* The last row that starts by `offset`. The first starts at 0. */
-__noinline __u32 row_search(__u32 rows, __u32 count, __u32 offset)
+static __always_inline __u32 guide_at(__u32 guide, __u32 index)
 {
-	__u32 first = 0;
+	const union pool_slot *slot = array_at(&pool, guide + index / 4);
 
+	return slot ? slot->guide[index & 3] : 0;
+}
+
+/* Of `count` rows, the last that starts by `offset`. The first does. */
+__noinline __u32 row_search(__u32 rows, __u32 first, __u32 count, __u32 offset)
+{
 	for (int i = 0; i < ROW_SEARCH_STEPS && count > 1; i++) {
 		const struct unwind_row *row = row_at(rows, first + count / 2);
 
@@ -83,9 +89,9 @@ __noinline __u32 region_search(__u32 first, __u32 count, __u64 pc)
 /* Fills a cache entry with the rule at `pc` and its extent. Gives 0 if no region holds `pc`. */
 __noinline int row_load(const struct process_table *table, __u64 pc, struct cached_row *cached)
 {
-	const union pool_slot *range, *rows, *rule;
+	const union pool_slot *range, *rows, *guide, *rule;
 	const struct unwind_row *row, *next;
-	__u32 slot, index, offset;
+	__u32 slot, step, index, offset;
 	__u64 end;
 
 	if (!table || !cached || !table->region_count)
@@ -93,10 +99,18 @@ __noinline int row_load(const struct process_table *table, __u64 pc, struct cach
 	slot = region_search(table->regions, table->region_count, pc);
 	range = array_at(&pool, slot);
 	rows = array_at(&pool, slot + 1);
-	if (!range || !rows || pc < range->range.start || pc >= range->range.end)
+	guide = array_at(&pool, slot + 2);
+	if (!range || !rows || !guide || pc < range->range.start || pc >= range->range.end)
 		return 0;
 	offset = pc - range->range.start + rows->table.offset;
-	index = row_search(rows->table.rows, rows->table.row_count, offset);
+	step = offset >> (guide->table_guide.shift & 31);
+	index = rows->table.row_count - 1;
+	if (step + 1 < guide->table_guide.count) {
+		index = guide_at(guide->table_guide.start, step);
+		index = row_search(rows->table.rows, index,
+				   guide_at(guide->table_guide.start, step + 1) - index + 1,
+				   offset);
+	}
 	row = row_at(rows->table.rows, index);
 	rule = row ? array_at(&pool, rows->table.rules + row->rule) : NULL;
 	cached->table = table->id;

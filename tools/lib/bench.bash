@@ -76,12 +76,6 @@ build_workload() {
 		-o "$WORK/$1" "$ROOT/tests/workloads/$2" "${@:3}"
 }
 
-# bpf_ns PID: the time spent so far in the BPF programs of a process that runs under bpf_clock.
-bpf_ns() {
-	awk '$1 == "prog_id:" { id = $2 } $1 == "run_time_ns:" && !seen[id]++ { sum += $2 }
-		END { printf "%.0f\n", sum }' "/proc/$1"/fdinfo/*
-}
-
 # apart COMMAND...: starts it, but not as a child, whose CPU time `measure` would count. Prints its pid.
 apart() {
 	"$@" >/dev/null &

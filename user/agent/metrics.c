@@ -48,7 +48,6 @@ void capture_stats_add(struct capture_stats *sum, const struct capture_stats *mo
 		sum->ends[i] += more->ends[i];
 	sum->deferred += more->deferred;
 	sum->lost_records += more->lost_records;
-	sum->bpf_runs += more->bpf_runs;
 	sum->bpf_ns += more->bpf_ns;
 }
 
@@ -171,7 +170,7 @@ static void write_cost(const struct metrics *metrics, FILE *out)
 	put(out, "counter", "process_cpu_seconds_total", "User and system time of the agent.",
 	    (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 1e9);
 	put(out, "counter", "ktally_bpf_seconds_total",
-	    "Time in the agent's BPF programs, while kernel.bpf_stats_enabled is 1.",
+	    "Time that the agent's BPF programs have spent on samples.",
 	    (double)metrics->capture.bpf_ns / 1e9);
 	gauge(out, "process_resident_memory_bytes", "Resident memory.", resident_bytes());
 	gauge(out, "ktally_bpf_map_bytes", "Kernel memory in BPF maps and rings.",

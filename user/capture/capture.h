@@ -36,7 +36,9 @@ struct capture_stats {
 	u64 deferred;		   /* stacks finished in user space */
 	u64 lost_records;	   /* process events that the kernel dropped */
 	u64 map_bytes;		   /* kernel memory held */
-	u64 bpf_runs, bpf_ns;	   /* 0 unless the kernel's BPF statistics are on */
+	/* Spent on samples; or, where the kernel keeps BPF statistics, in all runs of all programs.
+	 */
+	u64 bpf_ns;
 };
 
 /* Names for JSON keys and metric labels, such as "map_full" and "too_deep". */

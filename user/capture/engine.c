@@ -326,6 +326,7 @@ int engine_find_waiting(struct engine *engine, int (*make_room)(void *context), 
 
 void engine_get_stats(const struct engine *engine, struct capture_stats *stats)
 {
+	u64 own_ns = 0, kernels_ns = 0;
 	struct bpf_program *program;
 	struct bpf_map *map;
 
@@ -349,12 +350,11 @@ void engine_get_stats(const struct engine *engine, struct capture_stats *stats)
 		if (!bpf_program__autoload(program) ||
 		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 			continue;
-		stats->bpf_runs += info.run_cnt;
-		stats->bpf_ns += info.run_time_ns;
+		kernels_ns += info.run_time_ns;
 		log_debug(engine->options->log, "program %s: %u instructions verified",
 			  bpf_program__name(program), info.verified_insns);
-		if (info.run_cnt)
-			log_debug(engine->options->log, "%s ran %llu times in %llu ns",
-				  bpf_program__name(program), info.run_cnt, info.run_time_ns);
 	}
+	for (u32 cpu = 0; cpu < engine->cpu_count; cpu++)
+		own_ns += engine->cpus[cpu].busy_ns;
+	stats->bpf_ns = MAX_OF(own_ns, kernels_ns);
 }

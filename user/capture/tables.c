@@ -15,6 +15,8 @@
  */
 #define RESET_INTERVAL_NS (10 * NS_PER_SEC)
 
+#define ROWS_PER_STEP 8 /* of a guide, on average: a cache line */
+
 struct published {
 	u64 incarnation;
 	struct process_table table;
@@ -25,6 +27,7 @@ struct published {
 
 struct placed_table {
 	u32 rows, row_count, rules;
+	u32 guide, guide_count, guide_shift;
 };
 
 struct tables {
@@ -132,6 +135,36 @@ static bool pool_append(struct tables *tables, const void *data, size_t size, u3
 	return true;
 }
 
+/* The guide's last entry lies at or beyond the last row. */
+static void guide_measure(const struct unwind_table *table, struct placed_table *placed)
+{
+	u64 last = table->rows[table->row_count - 1].offset;
+
+	placed->guide_shift = 4;
+	while (placed->guide_shift < 31 &&
+	       last >> placed->guide_shift > table->row_count / ROWS_PER_STEP)
+		placed->guide_shift++;
+	placed->guide_count = (u32)(last >> placed->guide_shift) + 2;
+}
+
+static bool guide_append(struct tables *tables, const struct unwind_table *table,
+			 struct placed_table *placed)
+{
+	u32 *guide = calloc(placed->guide_count, sizeof(*guide)), row = 0;
+	bool done;
+
+	for (u64 step = 0; guide && step < placed->guide_count; step++) {
+		while (row + 1 < table->row_count &&
+		       table->rows[row + 1].offset <= step << placed->guide_shift)
+			row++;
+		guide[step] = row;
+	}
+	done = guide &&
+	       pool_append(tables, guide, placed->guide_count * sizeof(*guide), &placed->guide);
+	free(guide);
+	return done;
+}
+
 /* Gives -ENOSPC if emptying the pool would help, and -E2BIG if it would not. */
 static int tables_place(struct tables *tables, u64 binary, struct placed_table *placed)
 {
@@ -149,13 +182,15 @@ static int tables_place(struct tables *tables, u64 binary, struct placed_table *
 		return 0;
 	rows = table->row_count * sizeof(*table->rows);
 	rules = table->rule_count * sizeof(*table->rules);
-	slots = slots_for(rows) + slots_for(rules);
+	guide_measure(table, placed);
+	slots = slots_for(rows) + slots_for(rules) + slots_for(placed->guide_count * sizeof(u32));
 	if (table->row_count > MAX_ROWS || slots > engine_sizes(tables->engine)->pool_slots / 8 * 7)
 		return -E2BIG;
 	placed->row_count = table->row_count;
 	if (!pool_has_room(tables, slots) ||
 	    !pool_append(tables, table->rows, rows, &placed->rows) ||
-	    !pool_append(tables, table->rules, rules, &placed->rules))
+	    !pool_append(tables, table->rules, rules, &placed->rules) ||
+	    !guide_append(tables, table, placed))
 		return -ENOSPC;
 	if (vec_push(&tables->placed, *placed))
 		return -ENOMEM;
@@ -192,6 +227,8 @@ static int tables_list_regions(struct tables *tables, const struct published *pu
 		slots[0] = (union pool_slot){ .range = { mapping->start, mapping->start + size } };
 		slots[1] = (union pool_slot){ .table = { (u32)mapping->offset, placed.rows,
 							 placed.row_count, placed.rules } };
+		slots[2] = (union pool_slot){ .table_guide = { placed.guide, placed.guide_count,
+							       placed.guide_shift } };
 		tables->regions.count += REGION_SLOTS;
 	}
 	if (!result && !pool_has_room(tables, tables->regions.count))

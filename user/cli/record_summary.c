@@ -101,7 +101,7 @@ int summary_write_json(FILE *out, const struct capture_stats *stats, u64 duratio
 		ret |= json_object_set_new(ends, stack_end_name(end),
 					   json_integer((json_int_t)stats->ends[end]));
 	/* clang-format off */
-	root = json_pack("{sI sI sI sI so sI sI so sI sI sI sI sI}",
+	root = json_pack("{sI sI sI sI so sI sI so sI sI sI sI}",
 			 "duration_ns", (json_int_t)duration_ns,
 			 "taken", (json_int_t)stats->taken,
 			 "recorded", (json_int_t)stats->recorded,
@@ -113,7 +113,6 @@ int summary_write_json(FILE *out, const struct capture_stats *stats, u64 duratio
 			 "deferred", (json_int_t)stats->deferred,
 			 "lost_process_events", (json_int_t)stats->lost_records,
 			 "map_bytes", (json_int_t)stats->map_bytes,
-			 "bpf_runs", (json_int_t)stats->bpf_runs,
 			 "bpf_ns", (json_int_t)stats->bpf_ns);
 	/* clang-format on */
 	if (ret || !root) {
