@@ -1,11 +1,13 @@
 #include "cli/record_options.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "ftrace/tracefs.h"
 #include "pipeline/samplers.h"
 
 #define NAME "record"
@@ -197,6 +199,7 @@ static int resolve_events(struct record_options *options)
 {
 	struct capture_options *capture = &options->capture;
 	struct ktally_error err;
+	bool off_cpu = false, has_rate = false;
 
 	if (options->frequency && options->period)
 		return cli_usage_error(NAME, "-F and -c both set the rate: give one of them");
@@ -214,6 +217,8 @@ static int resolve_events(struct record_options *options)
 			return ret == -EINVAL || ret == -ENOENT
 				       ? cli_usage_error(NAME, "%s", err.message)
 				       : cli_fail(&err);
+		if (sampler->type == PERF_TYPE_TRACEPOINT)
+			sampler->name = tracepoint_name(*name, &options->text);
 		for (const struct sampler *other = options->samplers; other < sampler; other++) {
 			if (other->unit == sampler->unit &&
 			    (sampler->unit != WEIGHT_EVENTS ||
@@ -222,7 +227,15 @@ static int resolve_events(struct record_options *options)
 						       "%s and %s count the same thing: name one",
 						       other->name, sampler->name);
 		}
+		off_cpu |= sampler->unit == WEIGHT_OFF_CPU_NS;
+		has_rate |= sampler->frequency ||
+			    (options->period && sampler->unit != WEIGHT_OFF_CPU_NS);
 	}
+	if (capture->min_off_cpu_ns && !off_cpu)
+		return cli_usage_error(NAME, "--min-off-cpu goes with -e off-cpu");
+	if ((options->frequency || options->period) && !has_rate)
+		log_warn(&cli_log, "%s has no effect on these events: all are counted",
+			 options->frequency ? "-F" : "-c");
 	return 0;
 }
 

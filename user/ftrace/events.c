@@ -179,7 +179,21 @@ static int normalize(const char *typed, char pattern[EVENT_SIZE], struct ktally_
 	return 0;
 }
 
-/* A pattern is only ever compared with the kernel's own names: it never becomes a path. */
+/* Listing all events takes thousands of system calls, which a plain GROUP:NAME can do without. */
+static bool is_exact_name(const struct ktally_ftrace *ftrace, const char *event)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyz0123456789_-";
+	const char *colon = event + strspn(event, plain);
+	char path[EVENT_PATH_SIZE];
+
+	if (colon == event || *colon != ':' || !colon[1] || colon[1 + strspn(colon + 1, plain)])
+		return false;
+	snprintf(path, sizeof(path), "events/%.*s/%s/enable", (int)(colon - event), event,
+		 colon + 1);
+	return ftrace_has_file(ftrace, path);
+}
+
+/* Any other pattern is only compared with the kernel's own names: it never becomes a path. */
 int ktally_ftrace_match_events(struct ktally_ftrace *ftrace, const char *pattern, char ***events,
 			       struct ktally_error *err)
 {
@@ -187,7 +201,8 @@ int ktally_ftrace_match_events(struct ktally_ftrace *ftrace, const char *pattern
 	int status = normalize(pattern, wanted, err);
 
 	if (!status)
-		status = list_all(ftrace, &all, err);
+		status = is_exact_name(ftrace, wanted) ? ftrace_list_add(&all, wanted, err)
+						       : list_all(ftrace, &all, err);
 	for (char **event = all; !status && *event; event++) {
 		if (event_matches(wanted, *event))
 			status = ftrace_list_add(&matches, *event, err);
@@ -255,6 +270,10 @@ int ktally_ftrace_event_id(struct ktally_ftrace *ftrace, const char *event, uint
 		status =
 			error_set(err, -EINVAL, "'%s' means %d events, such as %s and %s: name one",
 				  event, tracefs_list_size(matches), matches[0], matches[1]);
+	else if (strcmp(matches[0], MARKER_EVENT) == 0)
+		status = error_set(err, -EINVAL,
+				   MARKER_EVENT
+				   " is no tracepoint: markers are recorded by 'ktally trace'");
 	else
 		status = read_id(ftrace, matches[0], id, err);
 	tracefs_list_free(matches);
@@ -270,6 +289,20 @@ int tracepoint_id(const char *event, u32 *id, struct ktally_error *err)
 		status = ktally_ftrace_event_id(ftrace, event, id, err);
 	ktally_ftrace_close(ftrace);
 	return status;
+}
+
+const char *tracepoint_name(const char *event, struct arena *arena)
+{
+	struct ktally_ftrace *ftrace = NULL;
+	const char *name = NULL;
+	char **matches = NULL;
+
+	if (ktally_ftrace_open(NULL, &ftrace, NULL) == 0 &&
+	    ktally_ftrace_match_events(ftrace, event, &matches, NULL) == 0 && matches)
+		name = arena_strdup(arena, matches[0]);
+	tracefs_list_free(matches);
+	ktally_ftrace_close(ftrace);
+	return name ?: event;
 }
 
 /* tracefs_event_enable() would take the names for regular expressions. */

@@ -3,6 +3,7 @@
 
 #include <ktally/ftrace.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 /* Markers have a format like any event's, but no switch. */
@@ -42,3 +43,5 @@ int ftrace_list_finish(char ***list, struct ktally_error *err);
 
 /* The id of the tracepoint "GROUP:NAME" on this machine. Only reads. */
 int tracepoint_id(const char *event, u32 *id, struct ktally_error *err);
+/* The same event as the kernel spells it, or else `event` itself. */
+const char *tracepoint_name(const char *event, struct arena *arena);
