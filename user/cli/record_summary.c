@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "profile/describe.h"
+#include "profile/selection.h"
 #include "profile/top.h"
 
 #define TOP_FUNCTIONS 5
@@ -65,6 +68,82 @@ static void print_top(FILE *out, const struct profile *profile)
 	top_free(&top);
 }
 
+static bool is_system_code(const struct profile *profile, u32 mapping)
+{
+	static const char *const libraries[] = { "libc.so", "libc-2.", "libpthread", "ld-musl",
+						 "[vdso]" };
+	const char *name = profile_binary_name(profile, mapping);
+
+	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
+		if (strncmp(name, libraries[i], strlen(libraries[i])) == 0)
+			return true;
+	}
+	return profile_mapping_kind(profile, mapping) == MAPPING_KERNEL;
+}
+
+/* The name of the innermost call outside the kernel and the C library, or else of the root. */
+static u32 own_caller(const struct selection *selection, u32 stack)
+{
+	size_t count, at = 0;
+	const struct call *calls = calls_of_stack(selection->calls, stack, &count);
+
+	while (at + 1 < count && is_system_code(selection->frames, calls[at].mapping))
+		at++;
+	if (profile_mapping_kind(selection->frames, calls[at].mapping) == MAPPING_KERNEL)
+		return CALLS_NO_STACK;
+	return calls[at].name;
+}
+
+static void print_callers(FILE *out, const struct profile *profile, const char *unit)
+{
+	struct selection *selection;
+	s64 *sums;
+	u32 count;
+
+	if (selection_new(profile, &(struct selection_options){ 0 }, &selection, NULL))
+		return;
+	count = calls_name_count(selection->calls);
+	sums = calloc(count, sizeof(*sums));
+	for (size_t i = 0; sums && i < selection->picks.count; i++) {
+		const struct pick *pick = &selection->picks.items[i];
+
+		sums[own_caller(selection, pick->stack)] += pick->cost.value;
+	}
+	for (size_t row = 0; sums && row < TOP_FUNCTIONS; row++) {
+		u32 most = 0;
+
+		for (u32 name = 1; name < count; name++)
+			most = sums[name] > sums[most] ? name : most;
+		if (sums[most] <= 0)
+			break;
+		if (!row)
+			fputs("   share    amount  last function before libc and the kernel\n",
+			      out);
+		fprintf(out, "  %5.1f%%  %8s  ",
+			100.0 * (double)sums[most] / (double)selection->all.value,
+			describe_amount(sums[most], unit).text);
+		text_print(out, most == CALLS_NO_STACK ? "[kernel]"
+						       : calls_name(selection->calls, most));
+		fputc('\n', out);
+		sums[most] = 0;
+	}
+	free(sums);
+	selection_free(selection);
+}
+
+/* All waits end in the scheduler, and all hits in their tracepoint: there the leaf says nothing. */
+static void print_profile(FILE *out, const struct profile *profile)
+{
+	size_t count;
+	struct profile_type type = profile_types(profile, &count)[profile_default_type(profile)];
+	const char *name = profile_string(profile, type.name);
+
+	if (strcmp(name, "off_cpu") == 0 || strcmp(name, "wall") == 0 || strchr(name, ':'))
+		print_callers(out, profile, profile_string(profile, type.unit));
+	else
+		print_top(out, profile);
+}
+
 void summary_print(FILE *out, const struct capture_stats *stats, u64 duration_ns,
 		   const struct profile *profile)
 {
@@ -80,12 +159,14 @@ void summary_print(FILE *out, const struct capture_stats *stats, u64 duration_ns
 		fprintf(out,
 			"  %" PRIu64 " process events were dropped, and made up for from /proc\n",
 			stats->lost_records);
-	if (!stats->taken)
+	if (!profile)
+		return;
+	if (stats->taken)
+		print_profile(out, profile);
+	else if (strcmp(profile_string(profile, profile_header(profile)->default_type), "cpu") == 0)
 		fputs("  The target was idle, or too brief for this rate: try -F 999, or -e "
 		      "off-cpu.\n",
 		      out);
-	if (profile)
-		print_top(out, profile);
 }
 
 int summary_write_json(FILE *out, const struct capture_stats *stats, u64 duration_ns,
