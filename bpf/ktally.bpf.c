@@ -7,9 +7,6 @@
 /* The kernel lends the helpers that read memory only to programs that declare this. */
 char LICENSE[] SEC("license") = "GPL";
 
-/* The program itself, bpf_trace_run and its caller, on top of a raw tracepoint's kernel stack. */
-#define RAW_TRACEPOINT_FRAMES 3
-
 static __always_inline __u64 current_cgroup(void)
 {
 	return config.cgroups ? bpf_get_current_cgroup_id() : 0;
@@ -26,7 +23,7 @@ static __always_inline void take_sample(void *ctx, struct task_struct *task, __u
 	/* Each CPU has an idle task, and they all have id 0. */
 	if (!pid)
 		turn.scratch->key.context += bpf_get_smp_processor_id();
-	if (sample_stacks(ctx, turn.scratch, task, in_kernel, 0))
+	if (sample_stacks(ctx, turn.scratch, task, in_kernel ? ORIGIN_KERNEL : ORIGIN_USER))
 		count_sample(&turn, weight, config.timeline);
 	else
 		turn_lose(&turn, LOSS_RING_FULL);
@@ -92,7 +89,7 @@ static __always_inline void switch_out(void *ctx, struct task_struct *task, bool
 		return;
 	sample_begin(turn.scratch, task, pid, config.off_cpu_sampler, current_cgroup());
 	turn.scratch->key.task_state = task_state_letter(state);
-	if (!sample_stacks(ctx, turn.scratch, task, true, RAW_TRACEPOINT_FRAMES))
+	if (!sample_stacks(ctx, turn.scratch, task, ORIGIN_SWITCH))
 		turn_lose(&turn, LOSS_RING_FULL);
 	else if (!wait_begin(turn.scratch, task->pid, BPF_ANY))
 		turn_lose(&turn, LOSS_MAP_FULL);
@@ -126,8 +123,13 @@ static __always_inline void switch_in(struct task_struct *task)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx)
 {
+	struct task_struct *next = (void *)ctx[2];
+
+	/* A task that has never run will start elsewhere. */
+	if (!scheduler_address && next->nvcsw + next->nivcsw)
+		scheduler_address = task_resume_address(next);
 	switch_out(ctx, (struct task_struct *)ctx[1], ctx[0]);
-	switch_in((struct task_struct *)ctx[2]);
+	switch_in(next);
 	return 0;
 }
 
@@ -155,7 +157,8 @@ int find_waiting(struct bpf_iter__task *ctx)
 		     config.cgroups ? task->cgroups->dfl_cgrp->kn->id : 0);
 	scratch->key.task_state = task_state_letter(state);
 	if (!kernel_stack_finish(
-		    scratch, bpf_get_task_stack(task, scratch->frames, MAX_KERNEL_FRAMES * 8, 0)))
+		    scratch, bpf_get_task_stack(task, scratch->frames, MAX_KERNEL_FRAMES * 8, 0),
+		    ORIGIN_KERNEL))
 		return 0;
 	if (state_from_task(&scratch->walk.state, task) && scratch->walk.state.pc) {
 		user_stack_begin(scratch, task);

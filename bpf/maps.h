@@ -15,6 +15,8 @@
 const volatile struct config config = { 0 };
 volatile struct control control = { 0 };
 struct self self = { 0 };
+/* An address within __schedule(), learnt at the first switch. */
+__u64 scheduler_address = 0;
 
 /* A piece of the user stack: one large read costs far less than a read for each word. */
 struct unwind_memory {

@@ -8,6 +8,17 @@
 /* A stack whose top is further away than this belongs to a coroutine or a signal handler. */
 #define FAR_STACK_TOP (16 << 20)
 #define FAR_STACK_COPY (32 << 10)
+#define MAX_TRACER_FRAMES 7
+/* More than the size of __schedule(), whose section lies megabytes from any tracing code. */
+#define SCHEDULER_REACH (32 << 10)
+_Static_assert(MAX_USER_FRAMES >= 2 * MAX_KERNEL_FRAMES + MAX_TRACER_FRAMES, "room for a copy");
+
+/* Where a sample is taken. */
+enum origin {
+	ORIGIN_USER,
+	ORIGIN_KERNEL,
+	ORIGIN_SWITCH, /* the kernel stack begins with the frames that led to this program */
+};
 
 /* Waking the reader costs more than a sample does, so most records wait for the next drain. */
 static __always_inline bool ring_send(void *record, __u64 size)
@@ -47,6 +58,33 @@ __noinline int stack_adopt(struct scratch *scratch, long size)
 	for (__u32 i = 0; i < MAX_KERNEL_FRAMES && i < scratch->record.depth; i++)
 		scratch->hash = hash_add(scratch->hash, scratch->frames[i]);
 	return 0;
+}
+
+/*
+ * Drops the frames above __schedule(), and gives the size of the rest. Their number depends on how
+ * the kernel was compiled, and on whether anything else is attached to the tracepoint.
+ */
+__noinline long stack_drop_tracer(struct scratch *scratch, long size)
+{
+	__u64 low = scheduler_address - SCHEDULER_REACH, skip = 0;
+
+	if (!scratch)
+		return 0;
+	while (scratch->frames[skip] - low > 2 * SCHEDULER_REACH) {
+		if (++skip > MAX_TRACER_FRAMES)
+			return size;
+	}
+	if (size <= (long)skip * 8)
+		return size;
+	size -= (long)skip * 8;
+	/* Two copies that do not overlap are far less to verify than a loop. */
+	if ((__u64)size <= MAX_KERNEL_FRAMES * 8) {
+		__u64 *spare = scratch->frames + MAX_KERNEL_FRAMES + MAX_TRACER_FRAMES;
+
+		bpf_probe_read_kernel(spare, size, scratch->frames + skip);
+		bpf_probe_read_kernel(scratch->frames, size, spare);
+	}
+	return size;
 }
 
 /* Chooses the part of the stack that is in use, and gives the size of its copy. */
@@ -128,13 +166,17 @@ static __always_inline void sample_begin(struct scratch *scratch, struct task_st
 }
 
 /* Sets the key's kernel stack from `size` bytes of frames. Gives false if the ring is full. */
-static __always_inline bool kernel_stack_finish(struct scratch *scratch, long size)
+static __always_inline bool kernel_stack_finish(struct scratch *scratch, long size,
+						enum origin origin)
 {
+	bool leaf_only = config.unwind == UNWIND_LEAF_ONLY;
+
+	scratch->record.end =
+		size == MAX_KERNEL_FRAMES * 8 && !leaf_only ? STACK_TOO_DEEP : STACK_WHOLE;
+	if (origin == ORIGIN_SWITCH)
+		size = stack_drop_tracer(scratch, size);
 	scratch->hash = control.seed;
-	stack_adopt(scratch, size);
-	scratch->record.end = size == MAX_KERNEL_FRAMES * 8 && config.unwind != UNWIND_LEAF_ONLY
-				      ? STACK_TOO_DEEP
-				      : STACK_WHOLE;
+	stack_adopt(scratch, leaf_only && size > 8 ? 8 : size);
 	scratch->key.kernel_stack = stack_define(scratch, RECORD_KERNEL_STACK);
 	return scratch->key.kernel_stack;
 }
@@ -174,13 +216,15 @@ __noinline __u64 user_stack_by_tables(struct scratch *scratch)
 
 /* Sets the key's stacks for the current task. Gives false if the ring is full. */
 static __always_inline bool sample_stacks(void *ctx, struct scratch *scratch,
-					  struct task_struct *task, bool in_kernel, __u32 skip)
+					  struct task_struct *task, enum origin origin)
 {
 	__u32 room = config.unwind == UNWIND_LEAF_ONLY ? 8 : MAX_KERNEL_FRAMES * 8;
-	bool native;
+	__u32 kernel_room = origin == ORIGIN_SWITCH ? MAX_KERNEL_FRAMES * 8 : room;
+	bool in_kernel = origin != ORIGIN_USER, native;
 
 	if (in_kernel) {
-		if (!kernel_stack_finish(scratch, bpf_get_stack(ctx, scratch->frames, room, skip)))
+		if (!kernel_stack_finish(
+			    scratch, bpf_get_stack(ctx, scratch->frames, kernel_room, 0), origin))
 			return false;
 		if (config.unwind == UNWIND_LEAF_ONLY || !task_has_user_code(task))
 			return true;

@@ -30,6 +30,14 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* Where in the kernel a task that is switched out will go on. */
+static __always_inline __u64 task_resume_address(struct task_struct *task)
+{
+	const struct inactive_task_frame *frame = (const void *)task->thread.sp;
+
+	return BPF_CORE_READ(frame, ret_addr);
+}
+
 /* Returns whether the task runs 64-bit code, which is all that the tables describe. */
 static __always_inline bool state_from_task(struct unwind_state *state, struct task_struct *task)
 {

@@ -47,7 +47,12 @@ struct css_set {
 };
 
 struct thread_struct {
-	unsigned long fsbase; /* x86-64 */
+	unsigned long sp, fsbase; /* x86-64 */
+};
+
+/* x86-64: what thread.sp points at while a task is switched out. */
+struct inactive_task_frame {
+	unsigned long ret_addr;
 };
 
 struct task_struct {
