@@ -135,8 +135,7 @@ teardown() {
 }
 
 @test "a killed run's instance is removed by the next, which leaves other instances and mounts alone" {
-	local killed mounts other=ktally-test-$$
-	mounts=$(grep -c tracefs /proc/self/mounts || true)
+	local killed other=ktally-test-$$
 	start "$TRACED" await never
 	start "$KTALLY" trace -e "$CALL" -o t.txt -p $!
 	killed=$!
@@ -145,9 +144,10 @@ teardown() {
 	wait "$killed" || true
 	run ! is_recording "$killed"
 	in_tracefs "mkdir instances/$other"
-	run "$KTALLY" trace -e "$CALL" -o t.txt -- grep -c tracefs /proc/self/mounts
+	run unshare -m sh -c 'umount -alt tracefs,debugfs; exec "$@"' - \
+		"$KTALLY" trace -e "$CALL" -o t.txt -- grep -c tracefs /proc/self/mounts
 	in_tracefs "rmdir instances/$other"
-	[ "${lines[0]}" = "$mounts" ]
+	[ "${lines[0]}" = 0 ]
 	[ -z "$(instances_of "$killed")" ]
 }
 
@@ -178,6 +178,21 @@ teardown() {
 	within "$(share 'run_child;outer;inner' <t.folded)" 60 100
 }
 
+@test "a reader of the pipe sees events while the trace goes on" {
+	start "$TRACED" await go calls 1 await never
+	start "$KTALLY" trace -qe "$CALL" -p $! >t.txt
+	eventually is_recording $!
+	touch go
+	eventually grep -q "$CALL" t.txt
+}
+
+@test "a full disk is an error, and costs no other output" {
+	ln -s /dev/full full.txt
+	run -1 "$KTALLY" trace -e "$CALL" -o full.txt -o t.txt -- "$TRACED" calls 500
+	[[ $output = *'full.txt: cannot write the trace: No space left'* ]]
+	[ "$(wc -l <t.txt)" = 500 ]
+}
+
 @test "a clock that counts ticks gives text, and no Perfetto trace" {
 	"$KTALLY" trace -e "$CALL" --clock counter -o t.txt -- "$TRACED" calls 3
 	[ "$(lines '\] [0-9]+: ' t.txt)" = 3 ]
@@ -203,7 +218,9 @@ teardown() {
 	run -1 "$KTALLY" trace -e "$CALL" -p 4194304
 	[[ $output = *'no process 4194304'* ]]
 	run -2 "$KTALLY" trace -- touch ran
-	run -2 "$KTALLY" trace -e "$CALL" --buffer-size 2G -- touch ran
+	for size in 2G 0 -1 nan 12X ''; do
+		run -2 "$KTALLY" trace -e "$CALL" --buffer-size "$size" -- touch ran
+	done
 	run -2 "$KTALLY" trace -e "$CALL" -o t.pb.gz -- touch ran
 	[[ $output = *-F* ]]
 	run -2 "$KTALLY" trace -e "$CALL" -F 99 -o t.txt -- touch ran

@@ -106,6 +106,16 @@ STRAY="select count(*) from perf_sample p
 	[ "${answers[3]}" = 0 ]
 }
 
+@test "waits and tracepoint hits are samples too" {
+	"$KTALLY" record -e "off-cpu,$CALL" --stats s.json -o t.pftrace -- \
+		"$TRACED" children 5 calls 500
+	ask t.pftrace "$SAMPLES" "select count(*) from perf_sample group by perf_session_id
+		order by abs(count(*) - 500) limit 1" "$(samples_in run_child)"
+	[ "$problems" = NULL ]
+	[ "${answers[*]:0:2}" = "$(jq .recorded s.json) 500" ]
+	((answers[2] >= 5))
+}
+
 @test "a perf.data with two events converts" {
 	need_tools perf
 	perf record -qN -g -e cpu-clock,page-faults -o perf.data -- "$TRACED" work 50

@@ -1,0 +1,37 @@
+# Off-CPU and tracepoint profiles on each kernel, whose own frames lie on top of every stack.
+# guest-files: tests/e2e/record.bash tests/e2e/waits.bash
+# guest-workload: waits waits.c
+
+load ../e2e/common
+load ../e2e/record
+load ../e2e/waits
+
+recorder=''
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	stop_started
+}
+
+@test "-a: waits end in the scheduler, blocked threads count, and 500 calls are 500" {
+	mkfifo never
+	start waits await never
+	eventually is_blocked $!
+	start_recording -e "off-cpu,$CALL" --no-lines -o out.pb.gz -a
+	waits calls 500 sleep 600 >measured
+	kill "$recorder"
+	wait "$recorder"
+	grep -E 'long_sleep|await_fifo' out.folded # for a failure's log
+	# The guest takes its host's stalls for CPU time, which spoils the workload's own measure.
+	near "$(total ';main;long_sleep;.*;do_nanosleep;schedule;__schedule$')" \
+		"$(measured long_sleep)" 25
+	(($(total ';main;await_fifo;.*;fifo_open(;|$)') >= 600000000))
+	run ! grep -E ';__schedule;|bpf_trace' out.folded
+	"$KTALLY" report out.pb.gz --label state!=preempted --label state!=sleeping --format folded >idle
+	[ "$(total ';worker_thread;schedule;' idle)" = 0 ]
+	"$KTALLY" report out.pb.gz --sample-type "$CALL" --format folded | tee calls
+	[ "$(total ';main;make_calls;.*;do_syscall_64;[^;]*(syscall|trace)[^;]*(;[^;]*)?$' calls)" = 500 ]
+}
