@@ -344,8 +344,10 @@ static int apply_ksymbol(struct tracker *tracker, const struct ksymbol_event *ks
 		return -ENOMEM;
 	if (ksymbol->removed) {
 		old = space_find(&kernel->space, ksymbol->start);
-		if (!old || !mapping_is_generated(old))
+		if (!old || !mapping_is_generated(old)) {
+			binary_store_note_unloaded(tracker->pool.store, ksymbol);
 			return 0;
+		}
 		return space_unmap(&tracker->pool, &kernel->space, old->start, old->end);
 	}
 	if (!mmap.size)

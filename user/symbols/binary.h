@@ -96,6 +96,9 @@ int binary_store_describe_kernel(struct binary_store *store, u64 time,
 /* The binary that names generated kernel code, whose mapping is [start, start + size). */
 u64 binary_store_add_ksymbol(struct binary_store *store, const struct ksymbol_event *ksymbol);
 
+/* Says that generated kernel code which has no mapping, being older than the capture, is gone. */
+void binary_store_note_unloaded(struct binary_store *store, const struct ksymbol_event *ksymbol);
+
 /* A binary that is held survives binary_store_trim(). Both accept 0. */
 void binary_hold(struct binary_store *store, u64 id);
 void binary_release(struct binary_store *store, u64 id);

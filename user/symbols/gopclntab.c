@@ -5,7 +5,7 @@
 #include "symbols/file.h"
 #include "symbols/go_module.h"
 
-#define BLOCK_SIZE 1024
+#define BLOCK_SIZE 4096
 #define BLOCK_COUNT 32
 #define MAX_STEPS_SIZE (256 << 10)
 #define MAX_INLINE_STEPS (2 * MAX_INLINE_DEPTH)

@@ -10,7 +10,7 @@
 #include "symbols/source_line.h"
 
 /* What an open table takes, whatever its size. */
-#define GOPCLNTAB_MEMORY (33 << 10)
+#define GOPCLNTAB_MEMORY (129 << 10)
 
 struct gopclntab;
 

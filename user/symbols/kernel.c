@@ -7,6 +7,7 @@
 #include "symbols/file.h"
 
 #define GENERATED "[bpf]"
+#define MAX_UNLOADED 65536
 
 static void read_build_id(const char *path, struct build_id *id)
 {
@@ -58,6 +59,7 @@ void kernel_free(struct kernel *kernel)
 	kernel_expire(kernel);
 	kernel_shed(kernel);
 	vec_free(&kernel->modules);
+	symtab_free(&kernel->unloaded);
 	free(kernel);
 }
 
@@ -72,6 +74,7 @@ void kernel_expire(struct kernel *kernel)
 		return;
 	kernel_lookup_free(kernel->lookup);
 	kernel->lookup = NULL;
+	symtab_sort(&kernel->unloaded);
 	kernel->modules_are_fresh = kernel->lookup_is_tried = false;
 }
 
@@ -141,6 +144,17 @@ void kernel_module_build_id(const struct kernel_module *module, struct build_id 
 	read_build_id(path, id);
 }
 
+void binary_store_note_unloaded(struct binary_store *store, const struct ksymbol_event *ksymbol)
+{
+	struct kernel *kernel = store->kernel;
+
+	/* Without memory, only its name is lost. */
+	if (kernel && kernel->live && ksymbol->name &&
+	    kernel->unloaded.symbols.count < MAX_UNLOADED)
+		symtab_add(&kernel->unloaded, ksymbol->start, ksymbol->size, RANK_GLOBAL,
+			   ksymbol->name, strlen(ksymbol->name));
+}
+
 static bool is_in_image(const struct kernel *kernel, u64 address)
 {
 	return address - kernel->text < IMAGE_SIZE;
@@ -188,6 +202,10 @@ int kernel_find_symbol(struct kernel *kernel, u64 address, char name[MAX_NAME_SI
 	kernel_warn_if_hidden(kernel);
 	if (!kernel->text)
 		return 0;
+	if (symtab_find(&kernel->unloaded, address, name)) {
+		*owner = GENERATED;
+		return 0;
+	}
 	if (!kernel->lookup_is_tried)
 		kernel->lookup = kernel_lookup_new();
 	kernel->lookup_is_tried = true;

@@ -18,10 +18,13 @@ struct kernel {
 	struct binary_store *store;
 	struct build_id build_id;
 	u64 text, stext; /* 0 if addresses are hidden */
-	bool warned;
+	bool warned, live;
 
 	VEC(struct kernel_module) modules; /* by address */
 	bool modules_are_fresh;
+
+	/* BPF programs from before the capture that have gone during it, until the next trim. */
+	struct symtab unloaded;
 
 	struct kernel_lookup *lookup; /* while a profile gets its names */
 	bool lookup_is_tried;

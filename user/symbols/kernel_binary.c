@@ -264,6 +264,7 @@ int binary_store_describe_kernel(struct binary_store *store, u64 time,
 	kernel_expire(kernel);
 	if (!kernel || kernel_read_modules(kernel))
 		return error_no_memory(err);
+	kernel->live = true;
 	kernel_warn_if_hidden(kernel);
 	status = send_mapping(store, time, image_mapping(kernel), sink, err);
 	for (size_t i = 0; i < kernel->modules.count && !status; i++) {

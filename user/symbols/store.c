@@ -345,7 +345,9 @@ void binary_store_trim(struct binary_store *store, size_t budget)
 	store->debuginfod.given_up = false;
 	store->budget = budget;
 	store_shrink(store);
-	/* Every profile needs the kernel's table, and it is the slowest to read again. */
+	if (store->kernel)
+		symtab_free(&store->kernel->unloaded);
+	/* The kernel's table, where one is needed, is the slowest to read again. */
 	if (kernel_memory(store->kernel) > budget)
 		kernel_shed(store->kernel);
 }
