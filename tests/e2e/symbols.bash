@@ -9,9 +9,16 @@
 	NAMELESS=';names\+0x[0-9a-f]+;names\+0x[0-9a-f]+;names\+0x[0-9a-f]+(;|$)'
 }
 
-# name ARGUMENT...: records to out.folded, with ktally's messages in log.
+# name [OPTION...] -- COMMAND...: records to out.folded, with ktally's messages in log. These
+# programs are brief, so on a busy machine ktally needs priority to see them alive.
 name() {
-	timeout -s KILL 120 "$KTALLY" record -q -F 999 -o out.folded "$@" 2>log || {
+	local options=()
+	while [ "$1" != -- ]; do
+		options+=("$1")
+		shift
+	done
+	timeout -s KILL 120 nice -n -15 "$KTALLY" record -q -F 999 -o out.folded "${options[@]}" \
+		-- nice -n 15 "${@:2}" 2>log || {
 		cat log
 		false
 	}
