@@ -129,7 +129,7 @@ static void test_the_default_type_of_a_recording_has_samples(UNUSED void **state
 	start(&(struct stream_info){ .samplers = samplers, .sampler_count = 3 },
 	      (struct builder_options){ 0 });
 	feed_sample(&feed, 1, SAMPLE(.ip = 0x1001, .weight = 7, .sampler = 1));
-	feed_event(&feed, 1, 1, (struct event){ .type = EVENT_LOST, .lost = { 1, 2 } });
+	feed_event(&feed, 1, 1, (struct event){ .type = EVENT_LOST, .lost = { 1, .count = 2 } });
 	assert_types(take(), "dummy_sample/count dummy_event/count page-faults_sample/count "
 			     "page-faults_event/count* page-faults#3_sample/count "
 			     "page-faults#3_event/count");

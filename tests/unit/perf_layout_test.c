@@ -171,6 +171,25 @@ static void test_both_kinds_of_compression(void **state UNUSED)
 	}
 }
 
+static void test_simpleperf_compresses_its_own_records_too(void **state UNUSED)
+{
+	struct perf_file file = { 0 };
+
+	add_attr(&file, usual_attr());
+	add_attr(&file, usual_attr());
+	begin_record(&file, RECORD_EVENT_ID, 0);
+	PUT(&file, 1, 1, 99);
+	end_record(&file);
+	begin_sample(&file, 99, 1, IN_USER, 0xa0);
+	PUT(&file, 0);
+	end_record(&file);
+	compress_data(&file, 0, RECORD_COMPRESSED, 1000);
+	begin_feature(&file, FEATURE_META_INFO);
+	put_bare_text(&file, "clockid");
+	put_bare_text(&file, "perf");
+	expect_events(&file, NULL, "1 7 sample 1 1x100 ip=a0 adjusted\n");
+}
+
 static size_t count_samples(struct perf_file *file, size_t size, const char *last_line)
 {
 	struct transcript transcript = { 0 };
@@ -434,6 +453,7 @@ int main(void)
 		cmocka_unit_test(test_every_sample_field),
 		cmocka_unit_test(test_samples_go_to_events_by_id),
 		cmocka_unit_test(test_both_kinds_of_compression),
+		cmocka_unit_test(test_simpleperf_compresses_its_own_records_too),
 		cmocka_unit_test(test_compressed_records_beyond_the_buffer),
 		cmocka_unit_test(test_trailing_data_and_unknown_records_are_skipped),
 		cmocka_unit_test(test_a_cut_at_any_byte_keeps_the_whole_samples),

@@ -78,13 +78,15 @@ static void test_every_kind_of_event_comes_back(void **state UNUSED)
 {
 	const struct event events[] = {
 		{ EVENT_MMAP, KERNEL_PID, .time = 1,
-		  .mmap = { 0xf000, 0x100, 0xf000, "[kernel.kallsyms]_text", { 2, "kk" } } },
+		  .mmap = { 0xf000, 0x100, 0xf000, "[kernel.kallsyms]_text",
+			    .build_id = { 2, "kk" } } },
 		{ EVENT_COMM, 7, 7, .time = 1, .comm = { .name = "found" } },
 		{ EVENT_FORK, 8, 8, .time = 2, .task = { 7, 7 } },
 		{ EVENT_COMM, 8, 8, .time = 3, .comm = { .name = "app", .exec = true } },
 		{ EVENT_MMAP, 8, 8, .time = 4,
-		  .mmap = { 0x100, 0x10, 0, "/app", { 32, "0000000000000000000011111111111" } } },
-		{ EVENT_MMAP, 8, 8, .time = 4, .mmap = { 0x110, 0x10, 0x10, "/app" } },
+		  .mmap = { 0x100, 0x10, 0, "/app",
+			    .build_id = { 32, "0000000000000000000011111111111" } } },
+		{ EVENT_MMAP, 8, 8, .time = 4, .mmap = { 0x110, 0x10, 0x10, .path = "/app" } },
 		{ EVENT_CGROUP, 8, 8, .time = 5, .cgroup = { 0xc9, "/a/b" } },
 		{ EVENT_KSYMBOL, .time = 6, .ksymbol = { 0xfa00, 8, false, "bpf_prog_x" } },
 		{ EVENT_KSYMBOL, .time = 7, .ksymbol = { 0xfa00, 8, true, "bpf_prog_x" } },

@@ -30,32 +30,35 @@ struct loader {
 
 static int detect(struct input *input, enum content *content, struct ktally_error *err)
 {
+	/* Those with the surest marks come first. */
+	static const struct {
+		bool (*matches)(const u8 *start, size_t size);
+		enum content content;
+	} formats[] = {
+		{ perf_data_detect, CONTENT_RECORDING },  { perfetto_sniff, CONTENT_TRACE },
+		{ folded_sniff, CONTENT_FOLDED },	  { pprof_sniff, CONTENT_PPROF },
+		{ perf_proto_detect, CONTENT_RECORDING },
+	};
+	int ret = input_inflate(input, err);
 	const u8 *start;
-	ssize_t size = input_inflate(input, err);
+	ssize_t size;
 
-	if (!size)
-		size = input_peek(input, PERF_DETECT_SIZE, &start, err);
+	if (ret)
+		return ret;
+	size = input_peek(input, PERF_DETECT_SIZE, &start, err);
 	if (size < 0)
 		return (int)size;
 	if (!size)
 		return error_set(err, -EBADMSG, "%s is empty", input_name(input));
-	if (perf_data_detect(start, size))
-		*content = CONTENT_RECORDING;
-	else if (perfetto_sniff(start, size))
-		*content = CONTENT_TRACE;
-	else if (folded_sniff(start, size))
-		*content = CONTENT_FOLDED;
-	else if (pprof_sniff(start, size))
-		*content = CONTENT_PPROF;
-	else if (perf_proto_detect(start, size))
-		*content = CONTENT_RECORDING;
-	else
-		return error_set(
-			err, -EBADMSG,
-			"%s: at offset 0: not perf.data, a PerfDataProto, a Perfetto trace, "
-			"a pprof profile or folded stacks",
-			input_name(input));
-	return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		*content = formats[i].content;
+		if (formats[i].matches(start, (size_t)size))
+			return 0;
+	}
+	return error_set(err, -EBADMSG,
+			 "%s: at offset 0: not perf.data, a PerfDataProto, a Perfetto trace, "
+			 "a pprof profile or folded stacks",
+			 input_name(input));
 }
 
 static int report_no_samples(const struct input *input, const struct load_options *options,
@@ -438,7 +441,7 @@ int load_profile(const char *const *paths, size_t path_count, const struct load_
 
 	merged.build.split = false;
 	ret = load_paths(paths, path_count, &merged, store, &result, err);
-	if (!ret) {
+	if (!ret && result.list.entries.count) {
 		*profile = result.list.entries.items[0].profile;
 		result.list.entries.items[0].profile = NULL;
 	}

@@ -122,5 +122,6 @@ void repeats_free(struct repeats *repeats)
 {
 	free(repeats->slots);
 	vec_free(&repeats->targets);
-	*repeats = (struct repeats){ 0 };
+	repeats->slots = NULL;
+	repeats->size = 0;
 }

@@ -151,14 +151,16 @@ static int load_section(const struct recording *recording, struct input *input,
 {
 	const u8 *data;
 	ssize_t got;
+	int status;
 
 	if (!section_fits(input, section))
 		return recording_damaged(recording, section.offset, err,
 					 "%s, of %" PRIu64 " bytes, would pass the end at %" PRIu64,
 					 what, section.size, input_size(input));
-	got = input_seek(input, section.offset, err);
-	if (!got)
-		got = input_peek(input, section.size, &data, err);
+	status = input_seek(input, section.offset, err);
+	if (status)
+		return status;
+	got = input_peek(input, section.size, &data, err);
 	if (got < 0)
 		return (int)got;
 	*contents = cursor_of(data, (size_t)got, recording->swap);

@@ -150,8 +150,9 @@ static int read_descriptions(struct reader *reader, struct ktally_error *err)
 	if (!input_seekable(reader->input) ||
 	    (reader->recording->version && !reader->layout.data.pipe))
 		return 0;
-	status = scanner_new(reader->input, reader->recording, &reader->layout.data, true, &scanner,
-			     err);
+	/* perf compresses only the kernel's records, but simpleperf its own too. */
+	status = scanner_new(reader->input, reader->recording, &reader->layout.data,
+			     !reader->recording->simpleperf, &scanner, err);
 	if (status)
 		return status;
 	while (!status && (status = scanner_next(scanner, &record, err)) > 0)

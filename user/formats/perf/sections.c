@@ -10,7 +10,8 @@ static struct cursor take_string(struct cursor *cursor)
 {
 	struct cursor text = cursor_slice(cursor, cursor_u32(cursor));
 
-	text.end = text.at + strnlen((const char *)text.at, cursor_left(&text));
+	if (cursor_left(&text))
+		text.end = text.at + strnlen((const char *)text.at, cursor_left(&text));
 	return text;
 }
 

@@ -224,7 +224,7 @@ static size_t chain_fill(struct chain *chain, struct raw_sample *raw)
 			stored++;
 		}
 	}
-	for (size_t i = 0; i < raw->deferred_size; i++) {
+	for (size_t i = 0; raw->deferred && i < raw->deferred_size; i++) {
 		if (raw->deferred[i] < PERF_CONTEXT_MAX)
 			chain_add(chain, MODE_USER, raw->deferred[i]);
 	}
@@ -249,7 +249,7 @@ static int set_stack(struct stream *stream, const struct attr *attr, struct raw_
 	chain.kernel_depth = chain.leaf_mode == MODE_KERNEL;
 	chain.always_repeats_leaf = !stream->recording->simpleperf;
 	stored = chain_fill(&chain, raw);
-	if (by_kernel && stored == (attr->max_stack ?: PERF_MAX_STACK_DEPTH))
+	if (by_kernel && stored == (size_t)(attr->max_stack ?: PERF_MAX_STACK_DEPTH))
 		sample->truncated = true;
 	sample->kernel = chain.frames;
 	sample->kernel_depth = chain.kernel_depth;
