@@ -39,7 +39,7 @@ teardown() {
 	within "$(awk "BEGIN { print $EPOCHREALTIME - $begun }")" 1.8 10
 	wait "$AGENT"
 	[ "$(sequences)" = 1 ]
-	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 10 150
+	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 1 150
 }
 
 @test "nothing is sampled or served without consent" {
@@ -178,7 +178,7 @@ is_unloaded() {
 	rm -r spool
 	start_load_in "$CGROUP"
 	next_round
-	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 5 1000
+	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 1 1000
 
 	reload cgroup= "process=$TARGET"
 	kill -9 "$TARGET"

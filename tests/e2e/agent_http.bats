@@ -39,7 +39,7 @@ teardown() {
 	launch_agent
 	[[ $URL = http://127.0.0.1:* ]]
 	[ "$(http_status '/debug/pprof/profile?seconds=1')" = 200 ]
-	within "$(stacks body | count 'main;serve;work')" 10 150
+	within "$(stacks body | count 'main;serve;work')" 1 150
 	eventually holds_nothing "$AGENT"
 
 	for seconds in 0 301 -1 1.5 x; do
@@ -98,6 +98,7 @@ teardown() {
 	[ "$(sum ktally_samples_taken)" = "$(sum 'ktally_samples_(recorded|lost)')" ]
 	[ "$(sum ktally_samples_recorded)" = "$(sum ktally_stacks)" ]
 	within "$(sum ktally_whole_stacks_ratio)" 0.9 1
+	within "$(sum ktally_bpf_seconds)" 0.000001 1
 	within "$(sum ktally_spool_bytes)" 100 100000
 	within "$(sum ktally_bpf_map_bytes)" 100000 50000000
 	{

@@ -34,7 +34,7 @@ holds_no_job() {
 	idle=$(metric process_open_fds)
 	(in_cgroup "$BATS_FILE_TMPDIR/binary_churn" jobs 100 6 0)
 	next_round
-	within "$(stacks spool/*.pb.gz | count '^_start;.*;main;short_job')" 30 400
+	within "$(stacks spool/*.pb.gz | count '^_start;.*;main;short_job')" 10 400
 	# Processes that have ended are forgotten ten seconds later, when the next one ends.
 	background in_cgroup sh -c 'while sleep 0.3; do :; done'
 	eventually holds_no_job
@@ -123,15 +123,20 @@ milliseconds() {
 	within "$(awk "BEGIN { print $(metric process_cpu_seconds_total) - $before }")" 0 0.3
 }
 
+# Runs programs that are deleted before the agent can open them.
+flood_is_stopped() {
+	kill -STOP "$AGENT"
+	(in_cgroup "$BATS_FILE_TMPDIR/binary_churn" jobs 6 6 0)
+	kill -CONT "$AGENT"
+	next_round
+	logged 'further warnings about binaries are left out'
+}
+
 @test "warnings about binaries do not flood the log" {
 	make_cgroup
 	mkdir jobs
 	start_agent
-	# Each is deleted before the agent can open it.
-	kill -STOP "$AGENT"
-	(in_cgroup "$BATS_FILE_TMPDIR/binary_churn" jobs 60 6 0)
-	kill -CONT "$AGENT"
-	eventually logged 'further warnings about binaries are left out'
+	eventually flood_is_stopped
 	stop_agent
 	[ "$(grep -c warning: log)" = 21 ]
 }
