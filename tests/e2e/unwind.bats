@@ -228,6 +228,37 @@ check_basics() {
 	check_basics ./frames
 }
 
+@test "more code without CFI than is analysed, which keeps frame pointers" {
+	cat >bulk.s <<-'END'
+		.rept 4500
+		push %rbp; mov %rsp, %rbp; call *%rdi
+		.rept 100; movabs $1, %rax; .endr
+		pop %rbp; ret
+		.endr
+		.cfi_startproc; ret; .cfi_endproc
+		.section .note.GNU-stack
+	END
+	build_workload frames.o unwind/frames.c -c -fno-asynchronous-unwind-tables -fno-omit-frame-pointer
+	gcc -pthread -o frames bulk.s frames.o
+	WAYS=deferred
+	profile ./frames plain
+	below plain "$MAIN" 'middle;'
+}
+
+@test "a table's cost does not grow with the square of its functions and gaps" {
+	# The size of these calls for a look at their code, and so do the gaps between them.
+	cat >many.s <<-'END'
+		.rept 60000
+		.cfi_startproc; .fill 26, 1, 0x90; .cfi_endproc; .fill 39, 1, 0x90
+		.endr
+		.section .note.GNU-stack
+	END
+	gcc -pthread -o frames many.s "$FRAMES.o"
+	WAYS=deferred
+	(ulimit -t 10 && profile ./frames plain)
+	below plain "$MAIN" 'middle;'
+}
+
 @test "musl, which has no CFI: dynamic and static" {
 	need_tools musl-gcc
 	for flags in -pie -static; do
@@ -243,8 +274,9 @@ check_basics() {
 
 @test "missing and wrong CFI cut a stack, and never give a false root or skip a caller" {
 	build_workload program unwind/assembly.c
-	profile ./program no_cfi opaque wrong_zero wrong_data
+	profile ./program no_cfi opaque wrong_zero wrong_data endless
 	below no_cfi "$MAIN" 'no_cfi;'
+	below endless "$MAIN" 'endless;'
 	for kind in opaque wrong_zero wrong_data; do
 		nearly_all "$kind;leaf" "$CUT$kind;leaf" 100
 	done

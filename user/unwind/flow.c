@@ -168,17 +168,19 @@ static bool is_callee_saved(u8 reg)
 	return reg == DWARF_BX || reg == DWARF_BP || (reg >= DWARF_R8 + 4 && reg < DWARF_REGISTERS);
 }
 
-static bool starts_prologue(const struct flow *flow, struct flow_node *node)
+/* Whether the first `count` things done to the stack all save a register or make room. */
+static bool starts_prologue(const struct flow *flow, struct flow_node *node, u32 count)
 {
 	for (u32 i = 0; node && i < PROLOGUE_REACH; i++, node = successor(flow, node)) {
 		s64 growth;
 
-		if (x86_is_call(&node->instruction) || !frame_growth(&node->instruction, &growth))
+		if (x86_is_call(&node->instruction) || !frame_growth(&node->instruction, &growth) ||
+		    growth < 0 ||
+		    (node->instruction.operation == X86_PUSH &&
+		     !is_callee_saved(node->instruction.reg)))
 			return false;
-		if (node->instruction.operation == X86_PUSH)
-			return is_callee_saved(node->instruction.reg);
-		if (growth)
-			return growth > 0;
+		if (growth && !--count)
+			return true;
 	}
 	return false;
 }
@@ -213,7 +215,7 @@ static bool call_returns(const struct flow *flow, struct flow_node *call)
 	if (padding && next->is_referenced)
 		return false;
 	return !sets_frame_pointer(flow, next) &&
-	       !((padding || next->is_referenced) && starts_prologue(flow, next));
+	       !starts_prologue(flow, next, padding || next->is_referenced ? 1 : 3);
 }
 
 static void visit(struct flow *flow, u32 index)
@@ -283,7 +285,7 @@ static bool guess_frame(const struct flow *flow, struct flow_node *node,
 		return true;
 	}
 	if (node->needed_depth == DEPTH_UNKNOWN)
-		return starts_prologue(flow, node) || node->is_referenced;
+		return starts_prologue(flow, node, 1) || node->is_referenced;
 	if (!dispatch || dispatch->frame.sp_depth != node->needed_depth)
 		return false;
 	*frame = dispatch->frame;
@@ -380,6 +382,14 @@ bool flow_keeps_frame_pointers(const struct flow *flow, u32 start, u32 end)
 			without++;
 	}
 	return with >= 16 && without <= with / 20;
+}
+
+u32 flow_end(const struct flow *flow)
+{
+	const struct flow_node *last =
+		flow->nodes.count ? &flow->nodes.items[flow->nodes.count - 1] : NULL;
+
+	return last ? last->offset + last->instruction.size : 0;
 }
 
 void flow_free(struct flow *flow)

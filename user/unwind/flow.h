@@ -25,4 +25,7 @@ void flow_emit(const struct flow *flow, u32 start, u32 end, struct table_builder
 /* Whether the code within [start, end) makes nearly all its calls with a frame pointer set up. */
 bool flow_keeps_frame_pointers(const struct flow *flow, u32 start, u32 end);
 
+/* The offset up to which code has been taken. */
+u32 flow_end(const struct flow *flow);
+
 void flow_free(struct flow *flow);

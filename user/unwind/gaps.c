@@ -87,22 +87,33 @@ static int read_gaps(const struct image *image, struct table_builder *builder, s
 	struct span gap = { 0 };
 	struct code_map map;
 	u32 budget = MAX_CODE;
+	u8 *code = malloc(MAX_CODE);
+	int status = code ? 0 : -ENOMEM;
 
 	find_code(image, &map);
-	while (budget && gaps->count < MAX_GAPS && next_gap(&map, builder, &gap)) {
+	while (!status && budget && gaps->count < MAX_GAPS && next_gap(&map, builder, &gap)) {
 		u32 size = MIN_OF(gap.end - gap.start, budget);
-		const u8 *code = image_read(image, gap.start, size);
 
-		if (vec_push(gaps, gap))
-			return -ENOMEM;
-		if (!code)
-			continue;
+		status = vec_push(gaps, gap);
 		budget -= size;
+		if (!image_copy(image, gap.start, size, code))
+			continue;
 		stubs_add(image, code, gap.start, gap.start + size, builder);
 		flow_add_code(flow, code, gap.start, gap.start + size);
 	}
+	free(code);
 	table_builder_end_layer(builder);
-	return flow->status;
+	return status ?: flow->status;
+}
+
+/* Code that was too much to read is taken to be like the code that was read. */
+static void add_unread(const struct image *image, struct span gap, struct table_builder *builder)
+{
+	struct code_map map;
+
+	find_code(image, &map);
+	while (next_gap(&map, builder, &gap))
+		table_builder_add(builder, gap.start, gap.end, FRAME_POINTER_RULE);
 }
 
 void gaps_fill(const struct image *image, struct table_builder *builder)
@@ -123,6 +134,8 @@ void gaps_fill(const struct image *image, struct table_builder *builder)
 	vec_for_each(gap, &gaps)
 		if (flow_keeps_frame_pointers(&flow, gap->start, gap->end))
 			table_builder_add(builder, gap->start, gap->end, FRAME_POINTER_RULE);
+	if (flow_keeps_frame_pointers(&flow, 0, UINT32_MAX))
+		add_unread(image, (struct span){ 0, flow_end(&flow) }, builder);
 	table_builder_end_layer(builder);
 	flow_free(&flow);
 	vec_free(&gaps);

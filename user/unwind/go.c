@@ -93,9 +93,12 @@ static struct unwind_rule plain_rule(enum role role, s32 frame_size)
 /* Where the frame's size is -8, the return address has been popped: syscall; push %r12 */
 static struct unwind_rule vfork_rule(const struct go_compiler *go, u32 start, u32 end)
 {
-	const u8 *code = end - start == 4 ? image_read(go->image, start, 4) : NULL;
+	u8 code[4];
 
-	return code && !memcmp(code, "\x0f\x05\x41\x54", 4) ? POPPED_RULE(DWARF_R8 + 4) : STOP_RULE;
+	return end - start == 4 && image_copy(go->image, start, 4, code) &&
+			       !memcmp(code, "\x0f\x05\x41\x54", 4)
+		       ? POPPED_RULE(DWARF_R8 + 4)
+		       : STOP_RULE;
 }
 
 /* `plain` is what would hold had the function stayed on its stack. */
@@ -170,6 +173,7 @@ static void add_function(struct go_compiler *go, const struct go_function *funct
 	struct go_steps steps = gopclntab_frame_sizes(go->table, function);
 	enum role role = role_of(go, function);
 	struct switcher switcher = { 0 };
+	u8 code[MAX_SWITCHER_SIZE];
 	u32 start, end;
 
 	if (!image_locate_code(go->image, function->start, function->end - function->start, &start,
@@ -181,11 +185,11 @@ static void add_function(struct go_compiler *go, const struct go_function *funct
 		return;
 	}
 	if ((function->flags & GO_WRITES_SP || role >= ROLE_NEW_STACK) &&
-	    end - start <= MAX_SWITCHER_SIZE && go->switchers++ < MAX_SWITCHERS)
-		switcher = (struct switcher){ .code = image_read(go->image, start, end - start),
-					      .start = start,
-					      .end = end,
-					      .next = start };
+	    end - start <= sizeof(code) && go->switchers++ < MAX_SWITCHERS &&
+	    image_copy(go->image, start, end - start, code))
+		switcher = (struct switcher){
+			.code = code, .start = start, .end = end, .next = start
+		};
 	if (switcher.code && role == ROLE_SYSTEMSTACK)
 		find_curg_offset(go, &switcher);
 	while (go_steps_next(&steps) && steps.start < function->end && go->steps++ < MAX_STEPS) {

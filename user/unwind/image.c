@@ -70,7 +70,13 @@ bool image_locate_code(const struct image *image, u64 address, u64 size, u32 *st
 	return true;
 }
 
-const u8 *image_read(const struct image *image, u32 offset, u32 size)
+bool image_copy(const struct image *image, u32 offset, u32 size, u8 *buffer)
+{
+	return file_read(image->fd, buffer, size, offset);
+}
+
+/* Only for a few large pieces: libelf keeps them in a list, which it searches each time. */
+static const u8 *image_read(const struct image *image, u32 offset, u32 size)
 {
 	Elf_Data *data;
 

@@ -47,8 +47,8 @@ const struct image_segment *image_segment_at(const struct image *image, u64 addr
 /* Finds code in the file. `size` is cut to the segment's end. */
 bool image_locate_code(const struct image *image, u64 address, u64 size, u32 *start, u32 *end);
 
-/* NULL if the file does not have these bytes. */
-const u8 *image_read(const struct image *image, u32 offset, u32 size);
+/* False if the file does not have these bytes. */
+bool image_copy(const struct image *image, u32 offset, u32 size, u8 *buffer);
 
 /* Reads up to `size` bytes: fewer where the segment ends. */
 bool image_read_address(const struct image *image, u64 address, u64 size,

@@ -106,12 +106,12 @@ void stubs_add(const struct image *image, const u8 *code, u32 start, u32 end,
 bool stubs_is_context_start(const struct image *image, u32 start, u32 end)
 {
 	/* It has this size, or 4 bytes more with an endbr64. Other functions cost no read. */
-	const u32 size = 26;
-	const u8 *code;
+	u8 code[26];
+	const u32 size = sizeof(code);
 
 	if (end - start != size && end - start != size + 4)
 		return false;
-	code = image_read(image, end - size, size);
 	/* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
-	return code && MATCHES(code, size, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
+	return image_copy(image, end - size, size, code) &&
+	       MATCHES(code, size, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
 }

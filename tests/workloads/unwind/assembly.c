@@ -16,6 +16,12 @@
 FUNCTION(no_cfi, "push %rbx; push %rbp; sub $40, %rsp; xor %ebp, %ebp; call *%rdi\n"
 		 "add $40, %rsp; pop %rbp; pop %rbx; ret");
 
+/* Nothing shows where this one starts: it follows a call, is called by pointer, and exits. */
+FUNCTION(gives_up, "push %rbx; call abort@PLT\n"
+		   ".type endless, @function; endless: push %r12; push %rbp; push %rbx\n"
+		   "call *%rdi; xor %edi, %edi; call exit@PLT; .size endless, . - endless");
+void endless(void (*callee)(void));
+
 /* No CFI, and a frame of unknown size. Its caller's rbp would skip that caller. */
 FUNCTION(opaque, "push %r12; mov %rsp, %r12; mov $64, %eax; sub %rax, %rsp; call *%rdi\n"
 		 "mov %r12, %rsp; pop %r12; ret");
@@ -47,6 +53,13 @@ CALLER(wrong_zero)
 CALLER(wrong_data)
 CALLER(expression)
 
+KEEP static void in_endless(void)
+{
+	static void (*volatile pointer)(void (*callee)(void)) = endless;
+
+	pointer(leaf);
+}
+
 static void (*generated)(void (*callee)(void));
 
 KEEP static void between(void)
@@ -76,6 +89,7 @@ int main(int argc, char **argv)
 		{ "no_cfi", in_no_cfi },	 { "opaque", in_opaque },
 		{ "wrong_zero", in_wrong_zero }, { "wrong_data", in_wrong_data },
 		{ "expression", in_expression }, { "jit", in_jit },
+		{ "endless", in_endless },
 	};
 
 	/* This gives main a frame pointer, for a careless unwinder to follow. */
