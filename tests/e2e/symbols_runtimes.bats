@@ -91,3 +91,26 @@ OWN_TMP=(unshare -m sh -c 'mount --rbind tmp /tmp && exec "$@"' sh)
 	within "$(share ';generate_and_run;\[anon\]\+0x' <out.folded)" 35 60
 	no_warning
 }
+
+# spooled PATTERN: the agent has written a profile with such a stack.
+spooled() {
+	local profile
+	for profile in spool/*.pb.gz; do
+		"$KTALLY" convert "$profile" --no-symbolize --format folded -o -
+	done 2>/dev/null | grep -E "$1"
+}
+
+@test "the agent follows a map that grows from one profile to the next" {
+	build_workload tmp/jit names_jit.c
+	start "${OWN_TMP[@]}" /tmp/jit stepwise
+	target=$!
+	eventually grep -q '^State:.T' "/proc/$target/status"
+	start "$KTALLY" agent --set process="$target" --set destination_directory=spool \
+		--set require_opt_in=0 --set collection_interval=1 --set sampling_frequency=499 2>log
+	eventually grep -q 'round 1:' log
+	for function in first second; do
+		eventually grep -q '^State:.T' "/proc/$target/status"
+		kill -CONT "$target"
+		eventually spooled ";generate_and_run;$function "
+	done
+}

@@ -1,7 +1,9 @@
 /*
- * Generates two functions, one after the other, and spends time in each. It appends each to its
- * perf map as `first` and `second`, unless an argument says that the map is the caller's business.
+ * Usage: names_jit [no-map | stepwise]
+ * Generates two functions, one after the other, and spends time in each. It appends them to its
+ * perf map as `first` and `second`. With `stepwise`, it stops itself before and after each.
  */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,19 +28,24 @@ static KEEP void generate_and_run(unsigned char *code, const char *name, FILE *m
 		((void (*)(void))code)();
 }
 
-int main(int argc, __attribute__((unused)) char **argv)
+int main(int argc, char **argv)
 {
 	unsigned char *code = mmap((void *)CODE_ADDRESS, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	const char *mode = argc > 1 ? argv[1] : "";
+	int stop = strcmp(mode, "stepwise") ? 0 : SIGSTOP;
 	FILE *map = NULL;
 	char path[64];
 
 	if (code == MAP_FAILED)
 		return 1;
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	if (argc == 1)
+	if (strcmp(mode, "no-map") != 0)
 		map = fopen(path, "we");
+	raise(stop);
 	generate_and_run(code, "first", map);
+	raise(stop);
 	generate_and_run(code + 0x100, "second", map);
+	raise(stop);
 	return map && fclose(map);
 }
