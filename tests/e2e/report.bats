@@ -373,3 +373,13 @@ main;serve;write;vfs_write 10"
 	"$KTALLY" report "$SHOP" --focus '[truncated]' | tail -n 1 |
 		grep '^100% is spent in code without names, as in libc.so.6: install its debug symbols'
 }
+
+@test "two heap dumps of a Perfetto trace are compared in bytes" {
+	need_tools python3
+	(cd "$ROOT/tests/perfetto" && python3 -Bc 'import sys, test_native_heap
+sys.stdout.buffer.write(b"".join(test_native_heap.GROWING))') >heap.pftrace
+	refused 1 "--timestamps: 100, 200" heap.pftrace
+	"$KTALLY" report heap.pftrace --pid 7 --timestamps 200 | grep -E '% +4.00MiB  cache '
+	query '[.unit, .functions[0].name, .functions[0].self_change]' heap.pftrace --timestamps 200 \
+		--diff heap.pftrace --diff-timestamps 100 | is '["bytes","cache",4193280]'
+}

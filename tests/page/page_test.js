@@ -183,6 +183,7 @@ describe("the page", () => {
 		const { x, y, height } = await page.locator("#graph").boundingBox();
 
 		assert.equal(await hover(page, 3, 0.25), "100: 2 (100.00%)");
+		assert.match(await page.textContent("#crumbs"), /scroll up/);
 		await page.mouse.click(x + 50, y + 20.5 * ROW_HEIGHT);
 		await page.$eval("#graph", (graph) => graph.scrollTo(0, 0));
 		assert.equal(await hover(page, 3, 0.25), "3: 2 (100.00%)");

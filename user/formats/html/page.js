@@ -181,8 +181,11 @@ class Page {
 		crumbs[crumbs.length - 1].setAttribute("aria-current", "location");
 		if (skipped)
 			crumbs.splice(1, 0, create("span", "", `${skipped} more`));
-		if (path.length === 1)
-			crumbs.push(create("span", "hint", "click a frame to zoom in"));
+		if (path.length === 1) {
+			const above = this.graph.scroller.scrollTop ? "; scroll up for the outer callers" : "";
+
+			crumbs.push(create("span", "hint", `click a frame to zoom in${above}`));
+		}
 		byId("crumbs", HTMLElement).replaceChildren(...crumbs);
 	}
 
