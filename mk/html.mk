@@ -25,7 +25,7 @@ PAGE_TOOLS := tools/page/node_modules
 page-tools: $(PAGE_TOOLS)/.package-lock.json
 $(PAGE_TOOLS)/.package-lock.json: tools/page/package-lock.json
 	$(call say,NPM)
-	$(Q)cd tools/page && npm ci --silent --ignore-scripts --no-audit --no-fund
+	$(Q)cd tools/page && npm ci --loglevel=error --ignore-scripts --no-audit --no-fund
 
 lint: lint-page
 lint-page:

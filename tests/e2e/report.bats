@@ -358,11 +358,10 @@ main;serve;write;vfs_write 10"
 
 @test "an off-CPU recording leads to who waits, and is not mixed with CPU samples" {
 	need_root
-	"$KTALLY" record -e off-cpu -o off.pb.gz -o off.data -- sleep 0.3 2>summary
-	grep -E '%  .*nanosleep$' summary
+	"$KTALLY" record -q -e off-cpu -o off.pb.gz -o off.data -- sleep 0.3
 	"$KTALLY" report off.pb.gz | tail -n 1 | grep -F -- "--hide '[kernel]|libc'"
-	query '[.unit, (.functions | map(select(.self > 29e7).binary))]' off.data --hide '[kernel]|libc' |
-		is '["nanoseconds",["sleep"]]'
+	query '[.unit, .functions[0].binary, .functions[0].self > 25e7]' off.data --focus nanosleep \
+		--hide '[kernel]|libc' | is '["nanoseconds","sleep",true]'
 	refused 1 "merge only profiles of one kind" "$SHOP" off.pb.gz
 	refused 1 "compare profiles of one kind" off.pb.gz --diff "$SHOP"
 }

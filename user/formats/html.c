@@ -13,6 +13,11 @@
 #include "profile/paths.h"
 #include "profile/table.h"
 
+/* As in the script. */
+#define PACKED_BASE 31
+#define PACKED_DIGIT '='
+#define PACKED_LAST_DIGIT ']'
+
 /* The values of KINDS in the script. */
 enum kind {
 	KIND_NATIVE,
@@ -278,20 +283,29 @@ static void put_sites(struct page *page)
 	fputs("],", page->out);
 }
 
+/* Half the size of a JSON number, and quicker to read. No digit needs an escape. */
+static void put_packed(FILE *out, u32 number)
+{
+	for (; number >= PACKED_BASE; number /= PACKED_BASE)
+		putc_unlocked(PACKED_DIGIT + (int)(number % PACKED_BASE), out);
+	putc_unlocked(PACKED_LAST_DIGIT + (int)number, out);
+}
+
 /* `ranks` gets the place of each path in the page. */
 static void put_stacks(struct page *page, u32 *ranks)
 {
-	fputs("\n\"stacks\":[", page->out);
+	fputs("\n\"stacks\":\"", page->out);
 	for (u32 rank = 0; rank < page->paths.list.count; rank++) {
 		const struct path *path = &page->paths.list.items[rank];
 		u32 shared = rank ? path_common_depth(path, path - 1) : 0;
 
 		ranks[path->id] = rank;
-		fprintf(page->out, "%s%u,%u", separator(rank), shared, path->depth - shared);
+		put_packed(page->out, shared);
+		put_packed(page->out, path->depth - shared);
 		for (u32 i = shared; i < path->depth; i++)
-			fprintf(page->out, ",%u", path->steps[i]);
+			put_packed(page->out, path->steps[i]);
 	}
-	fputs("],", page->out);
+	fputs("\",", page->out);
 }
 
 static void put_samples(struct page *page, const u32 *ranks)

@@ -32,8 +32,6 @@ int profile_top(const struct profile *profile, size_t type, struct top *top,
 	const struct profile_type *types = profile_types(profile, &count);
 	struct selection_options options = {
 		.type = type < count ? profile_string(profile, types[type].name) : NULL,
-		/* Or else the scheduler would be all that there is to see. */
-		.hide = profile_has_waits(profile, type) ? "[kernel]" : NULL,
 	};
 	struct selection *selection;
 	struct table table = { 0 };

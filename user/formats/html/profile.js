@@ -5,6 +5,9 @@
 const KINDS = ["native", "kernel", "jit", "inlined", "marker"];
 const SITE_FIELDS = 5;
 const SAMPLE_FIELDS = 3;
+const PACKED_BASE = 31;
+const PACKED_DIGIT = "=".charCodeAt(0);
+const PACKED_LAST_DIGIT = "]".charCodeAt(0);
 /** As sets of letters these would match nearly every name. */
 const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
 
@@ -32,8 +35,8 @@ const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
  * @property {string[]} strings
  * @property {Record<number, string | undefined>} briefs shorter forms of some strings
  * @property {number[]} sites for each: name, kind, binary, file, line
- * @property {number[]} stacks for each, root first: how many sites it shares with the stack
- *   before it, how many more it has, and those
+ * @property {string} stacks packed numbers; for each, root first: how many sites it shares with the
+ *   stack before it, how many more it has, and those
  * @property {number[]} samples for each: stack, process, 1 if of the base, a value for each type
  */
 
@@ -41,10 +44,33 @@ const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
 /** @typedef {{value: number, base: number}} Cost */
 /** @typedef {{name: number, site: Site, self: Cost, total: Cost}} FunctionCost */
 
+/**
+ * @param {string} text numbers from their lowest digit on; the highest has characters of its own
+ * @returns {Uint32Array}
+ */
+function unpack(text) {
+	const numbers = new Uint32Array(text.length);
+	let count = 0;
+
+	for (let at = 0, weight = 1; at < text.length; at++) {
+		const code = text.charCodeAt(at);
+
+		if (code < PACKED_LAST_DIGIT) {
+			numbers[count] += (code - PACKED_DIGIT) * weight;
+			weight *= PACKED_BASE;
+		} else {
+			numbers[count++] += (code - PACKED_LAST_DIGIT) * weight;
+			weight = 1;
+		}
+	}
+	return numbers.subarray(0, count);
+}
+
 class Profile {
 	/** @param {PageData} data */
 	constructor(data) {
-		const { stacks, sites } = data;
+		const { sites } = data;
+		const stacks = unpack(data.stacks);
 		const starts = [0];
 
 		for (let at = 0; at < stacks.length; at += 2 + stacks[at + 1])
