@@ -70,13 +70,16 @@ static uint64_t address_of(uint64_t object)
 	return 0x12c00000 + 24 * object;
 }
 
-/* Object N owns ROOTS + 2N and the one after. Every third level, the two differ in class. */
+/* Object N owns ROOTS + 2N and the one after. At every other level, the two differ in class. */
 static uint64_t class_in_app(uint64_t object)
 {
-	uint64_t path = 0;
+	uint64_t turns = 0, path = 0;
+	int depth = 0;
 
-	for (int level = 0; object >= ROOTS; object = (object - ROOTS) / 2)
-		path = 3 * path + (level++ % 3 ? 0 : 1 + object % 2);
+	for (; object >= ROOTS; object = (object - ROOTS) / 2, depth++)
+		turns = turns << 1 | object % 2;
+	for (int level = 0; level < depth; level++)
+		path = 3 * path + (level % 2 ? 0 : 1 + (turns >> level & 1));
 	return scramble(path * ROOTS + object) % CLASSES;
 }
 
