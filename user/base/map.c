@@ -66,6 +66,17 @@ struct map_entry *map_insert(struct map *map, u64 key)
 	return &map->entries[slot];
 }
 
+void map_prefetch(const struct map *map, u64 key)
+{
+	size_t slot;
+
+	if (!map->capacity)
+		return;
+	slot = map_home(map, key);
+	__builtin_prefetch(&map->used[slot]);
+	__builtin_prefetch(&map->entries[slot]);
+}
+
 void map_remove(struct map *map, u64 key)
 {
 	const struct map_entry *entry = map_find(map, key);

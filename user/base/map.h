@@ -21,6 +21,8 @@ struct map {
 struct map_entry *map_find(const struct map *map, u64 key);
 /* Finds the entry, or adds one whose value is 0. NULL when memory has run out. */
 struct map_entry *map_insert(struct map *map, u64 key);
+/* Starts to load what a search for `key` will read, for maps that outgrow the caches. */
+void map_prefetch(const struct map *map, u64 key);
 void map_remove(struct map *map, u64 key);
 /* Empties the map, and keeps its memory. */
 void map_clear(struct map *map);

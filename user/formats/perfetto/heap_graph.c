@@ -4,6 +4,7 @@
 
 #define MAX_OBJECTS 100000000
 #define MAX_EDGES 1000000000
+#define OBJECT_BATCH 32
 /* These bound the search for a known field. Its classes are the runtime's own, and are small. */
 #define MAX_SUPERCLASSES 64
 #define MAX_SEARCHED_EDGES 256
@@ -84,6 +85,11 @@ static void add_edge(struct heap_graph *graph, u64 target, u32 field)
 	reading_ok(graph->reading, vec_push(&graph->edges, edge));
 }
 
+static u64 id_after(u64 last, const Pfread__Graph__Object *given)
+{
+	return given->has_id_step ? last + given->id_step : given->id;
+}
+
 static void add_object(struct heap_graph *graph, const Pfread__Graph__Object *given)
 {
 	struct graph_object object = {
@@ -95,7 +101,7 @@ static void add_object(struct heap_graph *graph, const Pfread__Graph__Object *gi
 	};
 	u32 number;
 
-	graph->last_id = given->has_id_step ? graph->last_id + given->id_step : given->id;
+	graph->last_id = id_after(graph->last_id, given);
 	graph->space = given->has_space ? given->space : graph->space;
 	number = number_object(graph, graph->last_id);
 	for (size_t i = 0; i < given->n_targets; i++) {
@@ -118,6 +124,25 @@ static void add_object(struct heap_graph *graph, const Pfread__Graph__Object *gi
 	object.preloaded = graph->space == SPACE_ZYGOTE || graph->space == SPACE_BOOT_IMAGE;
 	if (!graph->reading->status)
 		graph->objects.items[number] = object;
+}
+
+/* A search for an id misses the caches, so those of the next objects are begun together. */
+static void add_objects(struct heap_graph *graph, Pfread__Graph__Object *const *given, size_t count)
+{
+	for (size_t first = 0; first < count && !graph->reading->status; first += OBJECT_BATCH) {
+		size_t end = MIN_OF(first + OBJECT_BATCH, count);
+		u64 id = graph->last_id;
+
+		for (size_t i = first; i < end; i++) {
+			id = id_after(id, given[i]);
+			map_prefetch(&graph->object_numbers, id);
+			for (size_t j = 0; j < given[i]->n_targets; j++)
+				map_prefetch(&graph->object_numbers,
+					     given[i]->targets[j] + given[i]->target_base);
+		}
+		for (size_t i = first; i < end; i++)
+			add_object(graph, given[i]);
+	}
 }
 
 static void add_type(struct heap_graph *graph, const Pfread__Graph__Type *given)
@@ -166,8 +191,7 @@ void heap_graph_add(struct heap_graph *graph, const Pfread__Graph *packet)
 {
 	struct reading *reading = graph->reading;
 
-	for (size_t i = 0; i < packet->n_objects && !reading->status; i++)
-		add_object(graph, packet->objects[i]);
+	add_objects(graph, packet->objects, packet->n_objects);
 	for (size_t i = 0; i < packet->n_types; i++)
 		add_type(graph, packet->types[i]);
 	for (size_t i = 0; i < packet->n_field_names; i++)
