@@ -58,16 +58,22 @@ setup() {
 	within "$(share "$MAJOR" <found)" 35 65
 }
 
-@test "a compressed folder from --threads is merged in time order" {
+@test "a compressed folder from --threads is read whole" {
 	perf_record threads.data --threads -z -g -F 10000 -- \
 		sh -c "$FIXTURES/framed 0.1 & $FIXTURES/framed 0.1; wait"
-	"$KTALLY" convert threads.data -o out.folded -o joined.data
+	"$KTALLY" convert threads.data -o out.folded
 	[ "$(grep -vF '[lost]' out.folded | total)" = "$(perf_samples threads.data)" ]
 	within "$(share "$MAJOR" <out.folded)" 35 65
-	perf script -D -i joined.data | awk '/RECORD_SAMPLE/ { print $1 }' | sort -cn
 	mkdir alone && cp threads.data/data alone
 	run -1 "$KTALLY" convert alone -o none.folded
 	[[ $output = *"only the header"* ]]
+	printf '\11\0\0\0\0\0\100\0' >threads.data/data.9000
+	run -0 "$KTALLY" convert threads.data -o cut.folded
+	[[ $output = *"data.9000 is cut short at offset 0"* ]]
+	[ "$(total <cut.folded)" = "$(total <out.folded)" ]
+	printf '\11\0\0\0\0\0\10\0' >threads.data/data.9000
+	run -1 "$KTALLY" convert threads.data -o none.folded
+	[[ $output = *"data.9000 is damaged at offset 0"* ]]
 }
 
 @test "Ctrl-C ends the recorder in a pipe, and its samples are still converted" {
@@ -179,7 +185,10 @@ setup() {
 	gzip <"$ONE" | "$KTALLY" convert - two.pb.gz "$TWO" -o sum.pb.gz
 	[ "$(stacks sum.pb.gz | total)" = $(($(perf_samples "$ONE") + 2 * $(perf_samples "$TWO"))) ]
 	echo 'a;b 1' >other.folded
-	run -1 "$KTALLY" convert "$ONE" other.folded -o sum.pb.gz
+	"$KTALLY" convert "$ONE" other.folded -o sum.pb.gz
+	[ "$(stacks sum.pb.gz | total)" = $(($(perf_samples "$ONE") + 1)) ]
+	perf_record both.data -e page-faults -- true
+	run -1 "$KTALLY" convert both.data other.folded -o sum.pb.gz
 	[[ $output = *other.folded*"sample type"* ]]
 }
 

@@ -1,5 +1,7 @@
 /* The forms that perf.data comes in, and what becomes of damaged ones. */
 #include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "perf_file.h"
@@ -446,6 +448,60 @@ static void test_records_of_an_overwritten_buffer_come_backwards(void **state UN
 		      "2 7 sample 0 1x100 ip=2\n3 7 sample 0 1x100 ip=3\n");
 }
 
+static int expect_next_time(void *context, const struct event *event,
+			    struct ktally_error *err UNUSED)
+{
+	u64 *last_time = context;
+
+	assert_int_equal(event->time, ++*last_time);
+	return 0;
+}
+
+static void save(const char *folder, const char *name, struct bytes *bytes, char path[PATH_MAX])
+{
+	FILE *out;
+
+	snprintf(path, PATH_MAX, "%s/%s", folder, name);
+	out = fopen(path, "w");
+	assert_non_null(out);
+	fwrite(bytes->data.items, 1, bytes->data.count, out);
+	assert_int_equal(fclose(out), 0);
+	vec_free(&bytes->data);
+}
+
+static void test_the_parts_of_a_folder_are_merged_by_time(void **state UNUSED)
+{
+	static const char *const names[] = { "data.0", "data.1", "data.10" };
+	struct perf_file header = { 0 }, parts[3] = { 0 };
+	char folder[] = "/tmp/ktally-test-XXXXXX", paths[4][PATH_MAX];
+	u64 last_time = 0;
+	struct event_sink sink = { &last_time, ignore_begin, expect_next_time, ignore_end };
+	struct input *input;
+
+	assert_non_null(mkdtemp(folder));
+	add_attr(&header, usual_attr());
+	add_comm(&header, 1, 7, "app", 0);
+	begin_feature(&header, FEATURE_FOLDER);
+	PUT(&header, 1);
+	finish_file(&header);
+	/* One part is busy, one is seldom used, and one starts late. Neighbours come swapped. */
+	for (u64 i = 2; i < 40000; i++)
+		add_sample(&parts[i / 2 % 50 == 0	   ? 1
+				  : i > 30000 && i / 2 % 2 ? 2
+							   : 0],
+			   i ^ 1, 0xa0);
+	save(folder, "data", &header.whole, paths[3]);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		save(folder, names[i], &parts[i].data, paths[i]);
+	assert_int_equal(input_open(paths[3], &input, NULL), 0);
+	assert_int_equal(perf_read(input, &(struct perf_read_options){ 0 }, &sink, NULL), 0);
+	assert_int_equal(last_time, 39999);
+	input_free(input);
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		unlink(paths[i]);
+	assert_int_equal(rmdir(folder), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -463,6 +519,7 @@ int main(void)
 		cmocka_unit_test(test_a_pipe_needs_its_events_first),
 		cmocka_unit_test(test_rounds_bound_what_is_held),
 		cmocka_unit_test(test_without_rounds_a_window_bounds_what_is_held),
+		cmocka_unit_test(test_the_parts_of_a_folder_are_merged_by_time),
 		cmocka_unit_test(test_records_of_an_overwritten_buffer_come_backwards),
 	};
 
