@@ -77,7 +77,8 @@ static __always_inline bool count_in_map(const struct turn *turn, void *map, __u
 {
 	struct record_header header = turn->scratch->record.header;
 	struct count_value first = { .count = 1, .weight = weight, .time = header.time };
-	struct count_value *value = bpf_map_lookup_elem(map, &turn->scratch->key);
+	struct count_value *value =
+		turn->scratch->new_stack ? NULL : bpf_map_lookup_elem(map, &turn->scratch->key);
 
 	/* A key names a thread, which is on one CPU at a time: no two CPUs contend for an entry. */
 	if (value) {

@@ -110,6 +110,7 @@ static __always_inline void switch_in(struct task_struct *task)
 	if (!wait || !turn_begin(&turn, config.off_cpu_sampler))
 		return;
 	turn.scratch->key = wait->key;
+	turn.scratch->new_stack = false;
 	waited = turn.scratch->record.header.time - wait->start;
 	/* User space may have reported a part of a wait that spans a drain, and must subtract it.
 	 */

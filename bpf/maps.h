@@ -37,6 +37,7 @@ struct scratch {
 	struct process_table table;
 	struct deferred_walk walk;
 	__u64 hash;
+	bool new_stack; /* then the key is new too, most likely */
 	struct unwind_memory memory;
 	/* The ring takes the record and its frames in one piece. */
 	struct stack_record record;
@@ -66,13 +67,28 @@ ARRAY_MAP(scratches, struct scratch, 1, 0);
 ARRAY_MAP(members, __u64, MAX_PIDS / 64, BPF_F_MMAPABLE);
 /* By pid: counts the changes of mappings that leave their total size as it was. */
 ARRAY_MAP(remaps, __u64, REMAP_SLOTS, BPF_F_MMAPABLE);
-ARRAY_MAP(pool, union pool_slot, 1, BPF_F_MMAPABLE);
 /* The ids whose frames user space has. One that is pushed out is merely sent again. */
 ARRAY_MAP(stack_ids, __u64, 1, 0);
 HASH_MAP(tables, __u32, struct process_table);
 HASH_MAP(even_counts, struct count_key, struct count_value);
 HASH_MAP(odd_counts, struct count_key, struct count_value);
 HASH_MAP(waits, __u32, struct wait);
+
+struct pool_map {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(map_flags, POOL_FLAGS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(union pool_slot));
+};
+
+/* User space puts a larger pool here when the tables outgrow one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct pool_map);
+} current_pool SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

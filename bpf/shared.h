@@ -129,6 +129,7 @@ union pool_slot {
 	} table_guide; /* and its third */
 };
 
+#define POOL_FLAGS (BPF_F_MMAPABLE | BPF_F_INNER_MAP)
 #define REGION_SLOTS 3
 _Static_assert(sizeof(union pool_slot) == 16, "slots are packed");
 

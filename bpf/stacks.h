@@ -46,6 +46,7 @@ static __always_inline __u64 stack_define(struct scratch *scratch, enum record_t
 	if (!ring_send(&scratch->record, sizeof(scratch->record) + depth * 8))
 		return 0;
 	*seen = mark;
+	scratch->new_stack = true;
 	return id;
 }
 
@@ -159,6 +160,7 @@ static __always_inline void sample_begin(struct scratch *scratch, struct task_st
 		.tid = task_tid(task),
 		.sampler = sampler,
 	};
+	scratch->new_stack = false;
 	scratch->record.identity = identity;
 	scratch->record.cgroup = cgroup;
 	scratch->record.pid = pid;

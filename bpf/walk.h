@@ -44,16 +44,23 @@ static __always_inline __u32 value_if_at_most(__u64 left, __u64 right, __u32 val
 	return value & ~above;
 }
 
+static __always_inline const union pool_slot *pool_at(__u32 slot)
+{
+	void *pool = array_at(&current_pool, 0);
+
+	return pool ? array_at(pool, slot) : NULL;
+}
+
 static __always_inline const struct unwind_row *row_at(__u32 rows, __u32 index)
 {
-	const union pool_slot *slot = array_at(&pool, rows + index / 2);
+	const union pool_slot *slot = pool_at(rows + index / 2);
 
 	return slot ? &slot->rows[index & 1] : NULL;
 }
 
 static __always_inline __u32 guide_at(__u32 guide, __u32 index)
 {
-	const union pool_slot *slot = array_at(&pool, guide + index / 4);
+	const union pool_slot *slot = pool_at(guide + index / 4);
 
 	return slot ? slot->guide[index & 3] : 0;
 }
@@ -76,7 +83,7 @@ __noinline __u32 row_search(__u32 rows, __u32 first, __u32 count, __u32 offset)
 __noinline __u32 region_search(__u32 first, __u32 count, __u64 pc)
 {
 	for (int i = 0; i < REGION_SEARCH_STEPS && count > 1; i++) {
-		const union pool_slot *slot = array_at(&pool, first + count / 2 * REGION_SLOTS);
+		const union pool_slot *slot = pool_at(first + count / 2 * REGION_SLOTS);
 
 		if (!slot)
 			break;
@@ -97,9 +104,9 @@ __noinline int row_load(const struct process_table *table, __u64 pc, struct cach
 	if (!table || !cached || !table->region_count)
 		return 0;
 	slot = region_search(table->regions, table->region_count, pc);
-	range = array_at(&pool, slot);
-	rows = array_at(&pool, slot + 1);
-	guide = array_at(&pool, slot + 2);
+	range = pool_at(slot);
+	rows = pool_at(slot + 1);
+	guide = pool_at(slot + 2);
 	if (!range || !rows || !guide || pc < range->range.start || pc >= range->range.end)
 		return 0;
 	offset = pc - range->range.start + rows->table.offset;
@@ -112,7 +119,7 @@ __noinline int row_load(const struct process_table *table, __u64 pc, struct cach
 				   offset);
 	}
 	row = row_at(rows->table.rows, index);
-	rule = row ? array_at(&pool, rows->table.rules + row->rule) : NULL;
+	rule = row ? pool_at(rows->table.rules + row->rule) : NULL;
 	cached->table = table->id;
 	cached->start = range->range.start;
 	end = range->range.end;

@@ -201,3 +201,15 @@ impossible_paths() {
 	within "$(share '^_start;.*;main;descend;descend;descend;bottom' bottom <out.folded)" 100 100
 	stat_of '.deferred > 0.9 * .taken'
 }
+
+@test "the pool grows for large binaries, and tables from before stay right" {
+	need_tools gcc g++
+	record -- true
+	first=$(stat_of .map_bytes)
+	# shellcheck disable=SC2016
+	record -F 99 -- sh -c 'burn deep 1.5 3 & for language in c c++; do
+		gcc -x $language -O2 -D_GNU_SOURCE -w -fpermissive -S -o /dev/null "$0"; done; wait' \
+		"$WORKLOADS/burn.c"
+	stat_of ".map_bytes > $first"
+	within "$(share '^_start;.*;main;descend;descend;descend;bottom' bottom <out.folded)" 100 100
+}

@@ -432,4 +432,5 @@ void capture_get_stats(const struct capture *capture, struct capture_stats *stat
 	stats->lost_records = live_lost_records(capture->live);
 	stats->map_bytes = perf_events_memory(capture->perf);
 	engine_get_stats(capture->engine, stats);
+	stats->map_bytes += tables_kernel_memory(capture->tables);
 }

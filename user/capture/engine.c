@@ -121,7 +121,6 @@ static void engine_configure(struct engine *engine)
 	bpf_map__set_max_entries(skeleton->maps.waits, sizes->waits);
 	bpf_map__set_max_entries(skeleton->maps.ring, sizes->ring_bytes);
 	if (engine->unwind == UNWIND_TABLES) {
-		bpf_map__set_max_entries(skeleton->maps.pool, sizes->pool_slots);
 		bpf_map__set_max_entries(skeleton->maps.tables, TABLE_ENTRIES);
 		bpf_map__set_map_flags(skeleton->maps.tables, BPF_F_NO_PREALLOC);
 	}
@@ -231,7 +230,7 @@ int engine_map_fd(const struct engine *engine, enum engine_map map)
 {
 	const struct bpf_map *maps[] = {
 		[MAP_RING] = engine->skeleton->maps.ring,
-		[MAP_POOL] = engine->skeleton->maps.pool,
+		[MAP_POOL] = engine->skeleton->maps.current_pool,
 		[MAP_TABLES] = engine->skeleton->maps.tables,
 		[MAP_WAITS] = engine->skeleton->maps.waits,
 		[MAP_EVEN_COUNTS] = engine->skeleton->maps.even_counts,

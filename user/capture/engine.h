@@ -7,7 +7,7 @@ struct engine;
 
 enum engine_map {
 	MAP_RING,
-	MAP_POOL,
+	MAP_POOL, /* holds the map that is the pool */
 	MAP_TABLES,
 	MAP_WAITS,
 	MAP_EVEN_COUNTS,

@@ -72,7 +72,7 @@ struct sizes sizes_choose(const struct capture_options *options, u32 online_cpus
 	ring = MIN_OF(rate * RING_BYTES_PER_HZ, budget_share(options, 16));
 	ring = options->ring_bytes ?: clamp(ring, 2 * MIB, 128 * MIB);
 	sizes.ring_bytes = power_of_two_from(clamp(ring, 4096, 1024 * MIB));
-	pool = options->memory_budget ? options->memory_budget / 16 : (22 + online_cpus) * MIB;
+	pool = options->memory_budget ? options->memory_budget / 16 : (64 + online_cpus) * MIB;
 	pool = options->table_bytes ?: MIN_OF(pool, 256 * MIB);
 	sizes.pool_slots = (u32)(clamp(pool, 4096, 1024 * MIB) / sizeof(union pool_slot));
 	sizes.sideband_bytes = (u32)clamp(budget_share(options, UINT64_C(8) * online_cpus),

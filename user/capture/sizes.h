@@ -9,8 +9,8 @@ struct sizes {
 	u32 drain_keys;
 	u32 stack_ids; /* a power of two */
 	u32 waits;
-	u32 ring_bytes; /* a power of two */
-	u32 pool_slots;
+	u32 ring_bytes;	    /* a power of two */
+	u32 pool_slots;	    /* at most */
 	u32 sideband_bytes; /* for each CPU; a power of two */
 };
 

@@ -1,16 +1,14 @@
 #include "capture/tables.h"
 
 #include <bpf/bpf.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "capture/pool.h"
 
 /*
- * The pool is filled from the front, and emptied as a whole when it is full; what is still in use
+ * The pool is emptied as a whole when it has reached its limit; what is still in use
  * comes back with its next sample. If even that does not fit, emptying it again soon gains nothing.
  */
 #define RESET_INTERVAL_NS (10 * NS_PER_SEC)
@@ -37,7 +35,8 @@ struct tables {
 	struct map binaries;  /* id to an index into `placed` */
 	VEC(struct placed_table) placed;
 	VEC(union pool_slot) regions;
-	u32 used_slots, last_id;
+	struct pool pool;
+	u32 last_id;
 	u64 next_reset;
 };
 
@@ -45,8 +44,10 @@ struct tables *tables_new(struct engine *engine, struct unwind_cache *cache)
 {
 	struct tables *tables = calloc(1, sizeof(*tables));
 
-	if (tables)
-		*tables = (struct tables){ .engine = engine, .cache = cache };
+	if (!tables)
+		return NULL;
+	*tables = (struct tables){ .engine = engine, .cache = cache };
+	pool_init(&tables->pool, engine);
 	return tables;
 }
 
@@ -67,6 +68,7 @@ void tables_free(struct tables *tables)
 	map_free(&tables->binaries);
 	vec_free(&tables->placed);
 	vec_free(&tables->regions);
+	pool_free(&tables->pool);
 	free(tables);
 }
 
@@ -102,37 +104,7 @@ static void tables_reset(struct tables *tables)
 	engine_quiesce(tables->engine);
 	map_clear(&tables->binaries);
 	tables->placed.count = 0;
-	tables->used_slots = 0;
-}
-
-static size_t slots_for(size_t bytes)
-{
-	return (bytes + sizeof(union pool_slot) - 1) / sizeof(union pool_slot);
-}
-
-static bool pool_has_room(const struct tables *tables, size_t slots)
-{
-	return slots <= engine_sizes(tables->engine)->pool_slots - tables->used_slots;
-}
-
-/* Maps only what it writes, so that the pool does not count as this process's memory too. */
-static bool pool_append(struct tables *tables, const void *data, size_t size, u32 *slot)
-{
-	size_t offset = tables->used_slots * sizeof(union pool_slot);
-	size_t lead = offset % (size_t)getpagesize();
-	u8 *window;
-
-	if (!pool_has_room(tables, slots_for(size)))
-		return false;
-	window = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED,
-		      engine_map_fd(tables->engine, MAP_POOL), (off_t)(offset - lead));
-	if (window == MAP_FAILED)
-		return false;
-	memcpy(window + lead, data, size);
-	munmap(window, lead + size);
-	*slot = tables->used_slots;
-	tables->used_slots += (u32)slots_for(size);
-	return true;
+	tables->pool.used = 0;
 }
 
 /* The guide's last entry lies at or beyond the last row. */
@@ -159,8 +131,8 @@ static bool guide_append(struct tables *tables, const struct unwind_table *table
 			row++;
 		guide[step] = row;
 	}
-	done = guide &&
-	       pool_append(tables, guide, placed->guide_count * sizeof(*guide), &placed->guide);
+	done = guide && pool_append(&tables->pool, guide, placed->guide_count * sizeof(*guide),
+				    &placed->guide);
 	free(guide);
 	return done;
 }
@@ -183,13 +155,14 @@ static int tables_place(struct tables *tables, u64 binary, struct placed_table *
 	rows = table->row_count * sizeof(*table->rows);
 	rules = table->rule_count * sizeof(*table->rules);
 	guide_measure(table, placed);
-	slots = slots_for(rows) + slots_for(rules) + slots_for(placed->guide_count * sizeof(u32));
+	slots = pool_slots_for(rows) + pool_slots_for(rules) +
+		pool_slots_for(placed->guide_count * sizeof(u32));
 	if (table->row_count > MAX_ROWS || slots > engine_sizes(tables->engine)->pool_slots / 8 * 7)
 		return -E2BIG;
 	placed->row_count = table->row_count;
-	if (!pool_has_room(tables, slots) ||
-	    !pool_append(tables, table->rows, rows, &placed->rows) ||
-	    !pool_append(tables, table->rules, rules, &placed->rules) ||
+	if (!pool_has_room(&tables->pool, slots) ||
+	    !pool_append(&tables->pool, table->rows, rows, &placed->rows) ||
+	    !pool_append(&tables->pool, table->rules, rules, &placed->rules) ||
 	    !guide_append(tables, table, placed))
 		return -ENOSPC;
 	if (vec_push(&tables->placed, *placed))
@@ -231,7 +204,7 @@ static int tables_list_regions(struct tables *tables, const struct published *pu
 							       placed.guide_shift } };
 		tables->regions.count += REGION_SLOTS;
 	}
-	if (!result && !pool_has_room(tables, tables->regions.count))
+	if (!result && !pool_has_room(&tables->pool, tables->regions.count))
 		result = -ENOSPC;
 	return result;
 }
@@ -287,7 +260,7 @@ static int tables_rebuild(struct tables *tables, u32 pid, struct published *publ
 		return ret;
 	published->partial = ret != 0;
 	if (!tables->regions.count ||
-	    !pool_append(tables, tables->regions.items,
+	    !pool_append(&tables->pool, tables->regions.items,
 			 tables->regions.count * sizeof(union pool_slot), &table->regions)) {
 		tables_withdraw(tables, pid, published);
 		return 0;
@@ -324,4 +297,9 @@ int tables_publish(struct tables *tables, u32 pid, const struct process *process
 				    &published->table, BPF_ANY);
 	}
 	return 0;
+}
+
+u64 tables_kernel_memory(const struct tables *tables)
+{
+	return (u64)tables->pool.slots * sizeof(union pool_slot);
 }

@@ -18,3 +18,5 @@ int tables_publish(struct tables *tables, u32 pid, const struct process *process
 		   const u64 *addresses, size_t count, struct ktally_error *err);
 
 void tables_forget(struct tables *tables, u32 pid);
+
+u64 tables_kernel_memory(const struct tables *tables);
