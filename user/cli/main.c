@@ -6,13 +6,6 @@
 
 #include "cli/cli.h"
 
-#pragma weak record_main
-#pragma weak convert_main
-#pragma weak perf_to_profile_main
-#pragma weak report_main
-#pragma weak trace_main
-#pragma weak agent_main
-#pragma weak doctor_main
 
 static const struct {
 	const char *name;
@@ -47,7 +40,7 @@ int main(int argc, char **argv)
 	/* Only for the width of characters: numbers and messages stay as they are. */
 	setlocale(LC_CTYPE, "");
 	libbpf_set_print(print_libbpf);
-	if (argc > 0 && strcmp(basename(argv[0]), "perf_to_profile") == 0 && perf_to_profile_main)
+	if (argc > 0 && strcmp(basename(argv[0]), "perf_to_profile") == 0)
 		return perf_to_profile_main(argc, argv);
 	if (argc < 2) {
 		print_usage(stderr);
@@ -63,7 +56,7 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (strcmp(argv[1], commands[i].name) == 0 && commands[i].run)
+		if (strcmp(argv[1], commands[i].name) == 0)
 			return commands[i].run(argc - 1, argv + 1);
 	}
 	return cli_usage_error("", "unknown command '%s'", argv[1]);
