@@ -5,6 +5,9 @@ load common
 load record
 load symbols
 
+recorder=''
+RUN=(runc --root state run --no-new-keyring)
+
 setup_file() {
 	build_names "$BATS_FILE_TMPDIR"
 	build_workload "$BATS_FILE_TMPDIR/jit" names_jit.c
@@ -42,12 +45,11 @@ bundle() {
 		.mounts += [{destination: \"/usr\", source: \"/usr\", options: [\"rbind\", \"ro\"]}] |
 		$filter" config.json >edited.json
 	mv edited.json config.json
-	RUN=(runc --root state run --no-new-keyring)
 }
 
-# Starts the bundle, whose program waits for /run/go, as $target.
+# start_container [PREFIX...]: the bundle, whose program waits for /run/go, as $target.
 start_container() {
-	"${RUN[@]}" -d --pid-file pid "$ID" </dev/null &>ready 3>&-
+	"$@" "${RUN[@]}" -d --pid-file pid "$ID" </dev/null &>ready 3>&-
 	target=$(<pid)
 	eventually grep -q ready ready
 }
@@ -61,7 +63,7 @@ finish_container() {
 
 # Of the samples in the program, which are a part of all: runc is sampled too.
 named_rightly() {
-	within "$(count "^_start;.*$INLINED" <out.folded)" "${1:-70}" 1000
+	within "$(count "^_start;.*$INLINED" <out.folded)" 70 1000
 	never impostor
 }
 
@@ -103,8 +105,7 @@ overlay() {
 	bundle '.root.path = "merged"' sh -ec "
 		echo ready; until [ -e /run/go ]; do sleep 0.01; done
 		$PROGRAM; echo done; exec sleep 60"
-	RUN=("${OVERLAY[@]}" "${RUN[@]}")
-	start_container
+	start_container "${OVERLAY[@]}"
 	start_recording -F 999 -p "$target"
 	kill -STOP "$recorder"
 	touch "/proc/$target/root/run/go"

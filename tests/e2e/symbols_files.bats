@@ -5,6 +5,8 @@ load common
 load record
 load symbols
 
+recorder=''
+
 setup_file() {
 	build_names "$BATS_FILE_TMPDIR"
 	build_workload "$BATS_FILE_TMPDIR/jit" names_jit.c

@@ -5,6 +5,8 @@ load common
 load record
 load symbols
 
+recorder=''
+
 setup() {
 	need_root
 	cd "$BATS_TEST_TMPDIR" || return
