@@ -80,7 +80,7 @@ static __always_inline __u64 task_context(struct task_struct *task, __u64 identi
 }
 
 /* The letters of ps. A task that was preempted is 'R', whatever it was about to do. */
-static __always_inline char task_state_letter(__u32 state)
+static __always_inline __u8 task_state_letter(__u32 state)
 {
 	if (state & TASK_NOLOAD)
 		return 'I';
