@@ -32,6 +32,7 @@ cases() {
 	./heap_graph chain 1000000 >chain.pftrace
 	ulimit -s 512
 	run -0 --separate-stderr "$KTALLY" report chain.pftrace --sample-type 'Total allocation count'
+	# shellcheck disable=SC2154
 	[[ $stderr == *"[deeper]"*": 995904" ]]
 	grep -E ' 995904 .* \[deeper\]' <<<"$output"
 	grep -E ' 4095 .* 999999 .* org.shop.Class0' <<<"$output"

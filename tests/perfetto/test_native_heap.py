@@ -84,6 +84,12 @@ class Selection(Case):
         self.ktally("convert", "trace", "trace", "-o", "sum.pb.gz", status=1)
         self.assertIn("must not be summed", self.said)
 
+    def test_dumps_that_repeat_too_much_are_refused_at_once(self):
+        trace = dumps(*(dump(7, time, [counters(9, time, time)]) for time in range(1, 6000)))
+        self.save([HEAD, packet(interned=interned(stacks=[stack(9, (1,) * 10**5)])), *trace[1:]])
+        self.ktally("convert", "trace", "--split", "-o", "parts", status=1)
+        self.assertIn("past the limit of 2048 MiB; select less", self.said)
+
     def test_timestamps_choose_a_dump_with_all_before_it(self):
         self.expect(GROWING, {"main;load": [2, 2048, 2, 2048], "main;cache": [5, 5 << 20, 4, 4 << 20]},
                     "--timestamps", "200,300", warning="no dump at time 300")
@@ -127,5 +133,8 @@ class Views(Case):
             self.assertTrue(wanted in page, wanted)
 
     def test_report_reads_a_trace(self):
+        self.save(GROWING)
+        self.assertRegex(self.ktally("report", "trace", "--timestamps", "200", "--diff", "trace",
+                                     "--diff-timestamps", "100"), r"\+4\.00MiB.* cache")
         self.save(GROWING[:2])
         self.assertRegex(self.ktally("report", "trace", "--by", "heap"), r"3\.00KiB.* libc\.malloc")

@@ -30,7 +30,7 @@ class Sequences(Case):
 
     def test_packets_that_need_ids_wait_for_a_beginning(self):
         self.expect([tick(), TABLES, tick(), tick(dropped=4), tick(), TABLES, tick(2)],
-                    {"main;work": 1, "main;rest": 1}, warning="were lost.*: 3")
+                    {"main;work": 1, "main;rest": 1}, warning="lost earlier ones: 3")
 
     def test_a_beginning_makes_up_for_a_loss(self):
         self.expect([packet(flags=BEGINS, dropped=1), define({1: "a"}, flags=None), tick()],
@@ -130,6 +130,13 @@ class Framing(Case):
     def test_huge_packets_are_refused(self):
         self.refuse(TABLES + b"\n" + varint(2**28 + 1) + b"x", "past the limit of 256 MiB")
         self.refuse(TABLES + packet(zstd=zstd(bytes(2**20)) * 258), "inflates past the limit")
+
+    def test_too_many_sequences_or_profiles_are_refused(self):
+        numbered = (b"\n\4\x50" + varint(id) for id in range(2**14, 2**14 + 500001))
+        self.refuse(numbered, "limit of 500000 packet sequences")
+        self.save([TABLES, *(field(1, b"\x50\1" + field(66, sample(pid, 1))) for pid in range(65537))])
+        self.ktally("convert", "trace", "--split", "-o", "parts", status=1)
+        self.assertIn("65537 profiles, past the limit", self.said)
 
     def test_random_damage_gives_a_profile_or_a_message(self):
         rng = Random(1)

@@ -99,6 +99,7 @@ void cpu_samples_deliver(struct cpu_samples *samples, const struct clocks *clock
 	static const char *const types[] = { "samples", NULL };
 	const struct sample_counts *counts = &samples->counts;
 
+	results_check_count(samples->reading, samples->processes.count);
 	for (u32 i = 0; i < counts->counts.count; i++) {
 		const struct count_key *key = intern_data(&counts->keys, i);
 

@@ -68,6 +68,7 @@ void dump_list_check(struct reading *reading, struct subject *dumps, size_t coun
 {
 	const struct perfetto_read_options *options = reading->options;
 	struct map heaps = { 0 }, times = { 0 };
+	size_t selected = 0;
 
 	if (!count)
 		return;
@@ -75,10 +76,12 @@ void dump_list_check(struct reading *reading, struct subject *dumps, size_t coun
 	for (size_t i = 0; i < count && !reading->status; i++) {
 		if (!reading_wants_time(reading, dumps[i].first_time))
 			continue;
+		selected++;
 		reading_slot(reading, &times, (u64)dumps[i].first_time);
 		if (reading_slot(reading, &heaps, heap_key(&dumps[i]))->value++ && !options->split)
 			refuse_sum(reading, dumps, count, &dumps[i]);
 	}
+	results_check_count(reading, selected);
 	if (!times.count)
 		reading_fail(reading, -ENODATA,
 			     "no dump was taken at a time that --timestamps gives; there are: %s",

@@ -244,6 +244,28 @@ static const char *const *check_selection(struct native_heaps *heaps)
 	return common;
 }
 
+/* Each dump repeats the stacks of those before it, so a small trace can ask for a great deal. */
+static void check_size(struct native_heaps *heaps)
+{
+	struct reading *reading = heaps->reading;
+	struct map seen = { 0 }, dump_sizes = { 0 };
+	u64 total = 0;
+
+	vec_for_each(change, &heaps->changes) {
+		struct map_entry *size = reading_slot(reading, &dump_sizes, change->heap);
+		size_t depth;
+
+		catalog_stack(heaps->catalog, (u32)change->stack, &depth);
+		if (!reading_slot(reading, &seen, (u64)change->heap << 32 | change->stack)->value++)
+			size->value += results_sample_size(depth);
+		if (ends_dump(heaps, change) && reading_wants_time(reading, change->time))
+			total += size->value;
+	}
+	results_check_size(reading, total);
+	map_free(&seen);
+	map_free(&dump_sizes);
+}
+
 static void apply_change(struct reading *reading, struct heap_state *state,
 			 const struct heap_change *change)
 {
@@ -288,6 +310,7 @@ void native_heaps_deliver(struct native_heaps *heaps, const struct clocks *clock
 		return;
 	order_by_trace_time(heaps, clocks);
 	common_types = check_selection(heaps);
+	check_size(heaps);
 	vec_for_each(change, &heaps->changes) {
 		struct subject dump = subject_of(heaps, change);
 

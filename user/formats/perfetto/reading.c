@@ -9,8 +9,7 @@
 #define MAX_STRING_SIZE 4095
 
 static const char *const flaw_texts[FLAW_COUNT] = {
-	[FLAW_PACKET_WITHOUT_IDS] = "packets left out because earlier ones that they need were "
-				    "lost (record with a larger buffer)",
+	[FLAW_PACKET_WITHOUT_IDS] = "packets left out because their sequence lost earlier ones",
 	[FLAW_UNKNOWN_STACK] = "samples left out because their stack is not in the trace",
 	[FLAW_LOST_SAMPLE] = "samples that the kernel lost",
 	[FLAW_SKIPPED_SAMPLE] = "samples that the recorder did not unwind",
@@ -18,8 +17,7 @@ static const char *const flaw_texts[FLAW_COUNT] = {
 	[FLAW_FALLING_COUNTER] = "heap samples left out because their counters fell",
 	[FLAW_UNFINISHED_DUMP] = "heap samples left out because their dump has no end",
 	[FLAW_NO_CLOCK] = "dumps left out because no clock snapshot gives their time",
-	[FLAW_OVERRUN] = "dumps that ended early because the profiler fell behind "
-			 "(raise shmem_size_bytes or the sampling interval)",
+	[FLAW_OVERRUN] = "dumps that ended early as the profiler fell behind (sample less often)",
 	[FLAW_CORRUPTION] = "dumps that ended early because the profiler's buffer was corrupted",
 	[FLAW_REJECTION] = "dumps refused because the process was being profiled already",
 	[FLAW_GUARDRAIL] = "dumps that ended early at the profiler's limit of memory or CPU",

@@ -18,13 +18,29 @@ void results_free(struct results *results)
 	vec_free(&results->stack);
 }
 
-/* Each dump repeats the stacks of those before it, so a small trace can ask for a great deal. */
-static void charge(struct results *results, size_t size)
+void results_check_count(struct reading *reading, size_t subjects)
 {
-	results->size += size + ENTRY_SIZE;
-	if (results->size > (u64)MAX_SIZE_MIB << 20)
-		reading_fail(results->reading, -EFBIG,
-			     "its profiles grow past the limit of %d MiB; " CURE, MAX_SIZE_MIB);
+	if (reading->options->split && subjects > MAX_PROFILES)
+		reading_fail(reading, -EFBIG, "it gives %zu profiles, past the limit of %d; " CURE,
+			     subjects, MAX_PROFILES);
+}
+
+u64 results_sample_size(size_t depth)
+{
+	return depth * sizeof(u32) + ENTRY_SIZE;
+}
+
+void results_check_size(struct reading *reading, u64 size)
+{
+	if (size > (u64)MAX_SIZE_MIB << 20)
+		reading_fail(reading, -EFBIG, "its profiles grow past the limit of %d MiB; " CURE,
+			     MAX_SIZE_MIB);
+}
+
+static void charge(struct results *results, u64 size)
+{
+	results->size += size;
+	results_check_size(results->reading, results->size);
 }
 
 static u32 add_string(struct results *results, const char *text)
@@ -33,7 +49,7 @@ static u32 add_string(struct results *results, const char *text)
 	u32 id = profile_add_string(results->profile, text);
 
 	if (id > before)
-		charge(results, strlen(text));
+		charge(results, strlen(text) + ENTRY_SIZE);
 	return id;
 }
 
@@ -45,11 +61,6 @@ static struct profile *new_profile(struct results *results, const struct subject
 				       .pid = subject->pid,
 				       .first_time = UINT64_MAX };
 
-	if (results->begun >= MAX_PROFILES) {
-		reading_fail(reading, -EFBIG, "it gives more than the limit of %d profiles; " CURE,
-			     MAX_PROFILES);
-		return NULL;
-	}
 	entry.profile = profile_new();
 	if (!reading_ok(reading,
 			entry.profile ? profile_list_add(results->list, &entry, NULL) : -ENOMEM))
@@ -141,7 +152,7 @@ static u32 add_frame(struct results *results, u32 id, enum frame_role role)
 	if (frame.mapping)
 		frame.mapping = profile_add_mapping(results->profile, &mapping);
 	frame.lines = profile_add_lines(results->profile, lines, count);
-	charge(results, count * ENTRY_SIZE);
+	charge(results, (count + 1) * ENTRY_SIZE);
 	return profile_add_frame(results->profile, &frame);
 }
 
@@ -178,7 +189,7 @@ void results_add_frames(struct results *results, const u32 *frames, size_t depth
 {
 	struct profile *profile = results->profile;
 
-	charge(results, depth * sizeof(*frames));
+	charge(results, results_sample_size(depth));
 	if (results->reading->status)
 		return;
 	profile_add_sample(profile, profile_add_stack(profile, frames, depth), results->labels,

@@ -29,6 +29,12 @@ struct results {
 
 void results_free(struct results *results);
 
+/* Fails, before any is made, if so many would be too many profiles. */
+void results_check_count(struct reading *reading, size_t subjects);
+/* The same by the sum of their samples' sizes. */
+void results_check_size(struct reading *reading, u64 size);
+u64 results_sample_size(size_t depth);
+
 /* Starts on a subject. `types` are the names of counts and sizes in turn, up to a NULL. */
 void results_begin(struct results *results, const struct subject *subject,
 		   const char *const *types);
