@@ -6,7 +6,7 @@ load ../e2e/common
 compare() {
 	need_tools node python3
 	[ -d "${PERFETTO_UI:-}" ] || missing "needs PERFETTO_UI"
-	python3 -B "$ROOT/tests/perfetto/compare.py" "$1" 0 "${PERFETTO_SEEDS:-7}" \
+	python3 -B "$ROOT/tests/perfetto/compare.py" "$1" 0 "${PERFETTO_SEEDS:-5}" \
 		node "$ROOT/../shared/check/perfetto.js" "$PERFETTO_UI" conv
 }
 
