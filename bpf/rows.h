@@ -29,6 +29,7 @@ enum stack_end {
 	STACK_UNREADABLE, /* the stack is paged out, or goes on beyond the copy */
 	STACK_BAD_FRAME,  /* a rule led to no caller, or to no code */
 	STACK_UNVERIFIED, /* walked by frame pointers alone, which cannot tell a root */
+	STACK_RING_FULL,  /* there was no room to hand the walk to user space */
 	STACK_END_COUNT,
 	STACK_CONTINUES = STACK_END_COUNT,
 };

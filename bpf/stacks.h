@@ -89,13 +89,17 @@ __noinline long stack_drop_tracer(struct scratch *scratch, long size)
 }
 
 /* Chooses the part of the stack that is in use, and gives the size of its copy. */
-static __always_inline __u64 stack_extent(struct deferred_walk *walk, struct task_struct *task)
+static __always_inline __u64 stack_extent(struct deferred_walk *walk, struct task_struct *task,
+					  bool current)
 {
+	__u64 goroutine_top = current ? current_goroutine_top(&walk->state) : 0;
 	__u64 bottom = (walk->state.regs[DWARF_SP] - RED_ZONE) & ~(__u64)(STACK_CHUNK - 1);
 	__u64 main_size = task->mm->start_stack - bottom;
 	__u64 thread_size = task_thread_pointer(task) - bottom;
 	__u64 size = main_size < thread_size ? main_size : thread_size;
 
+	if (goroutine_top)
+		size = goroutine_top - 1 - bottom;
 	if (size > FAR_STACK_TOP)
 		size = FAR_STACK_COPY;
 	size = size < MAX_STACK_COPY ? (size + STACK_CHUNK) & ~(__u64)(STACK_CHUNK - 1)
@@ -112,7 +116,8 @@ static __always_inline __u64 stack_extent(struct deferred_walk *walk, struct tas
 static __always_inline __u64 stack_defer(struct scratch *scratch, struct task_struct *task,
 					 bool current)
 {
-	__u64 size = stack_extent(&scratch->walk, task), depth = scratch->record.depth, head;
+	__u64 size = stack_extent(&scratch->walk, task, current);
+	__u64 depth = scratch->record.depth, head;
 	struct bpf_dynptr record;
 
 	/* The last quarter is for small records, without which samples would be lost. */
@@ -209,7 +214,7 @@ __noinline __u64 user_stack_by_tables(struct scratch *scratch)
 		id = stack_defer(scratch, bpf_get_current_task_btf(), true);
 		if (id)
 			return id;
-		scratch->record.end = STACK_NO_RULE;
+		scratch->record.end = STACK_RING_FULL;
 		if (!scratch->record.depth)
 			user_stack_leaf(scratch);
 	}

@@ -6,6 +6,7 @@
 #include "bpf/maps.h"
 
 #define USER_64_BIT_CS 0x33
+#define GO_SMALLEST_STACK 2048
 #define RED_ZONE 128 /* below the stack pointer, and still in use */
 
 static __always_inline bool regs_in_user_mode(const struct pt_regs *regs)
@@ -36,6 +37,19 @@ static __always_inline __u64 task_resume_address(struct task_struct *task)
 	const struct inactive_task_frame *frame = (const void *)task->thread.sp;
 
 	return BPF_CORE_READ(frame, ret_addr);
+}
+
+/* Go keeps a goroutine in r14, which starts with its stack's bounds. Gives the top, or 0. */
+static __always_inline __u64 current_goroutine_top(const struct unwind_state *state)
+{
+	__u64 bounds[2], size;
+
+	bpf_probe_read_user(bounds, sizeof(bounds), (void *)state->regs[DWARF_R14]);
+	size = bounds[1] - bounds[0];
+	if (state->regs[DWARF_SP] - bounds[0] >= size || size & (size - 1) ||
+	    bounds[1] % GO_SMALLEST_STACK)
+		return 0;
+	return bounds[1];
 }
 
 /* Returns whether the task runs 64-bit code, which is all that the tables describe. */

@@ -31,7 +31,7 @@ setup() {
 #   resumed   by BPF up to the first binary whose table is over 4 KB, and then in user space
 # shellcheck disable=SC2016,SC2086
 profile_one() {
-	local way=$1 flags=() low=90 high=100 cpu
+	local way=$1 flags=() low=${LEAST_DEFERRED:-90} high=100 cpu
 	cpu=$(cut -d' ' -f39 /proc/self/stat)
 	shift
 	case $way in
@@ -311,6 +311,22 @@ check_basics() {
 	whole 98
 	SAMPLING='-e context-switches -c 1' MOST_DEFERRED=100 profile ./goroutines spawn
 	nearly_all 'rawVforkSyscall' '^runtime.goexit;.*main.inSpawn;' 100
+}
+
+@test "a deferred goroutine takes only its own stack into the ring" {
+	need_tools go
+	go build -o goroutines "$WORKLOADS/unwind/goroutines.go"
+	# 200 samples of 4 KB fit; at 32 KB, as for other stacks in the heap, they would not.
+	WAYS=deferred
+	SAMPLING='-F 1999' RING_KB=4096 profile ./goroutines plain
+	nearly_all 'main.leaf' '^runtime.goexit;' 100
+}
+
+@test "a walk that the ring has no room for is cut, and counted as such" {
+	WAYS=deferred
+	RING_KB=64 LEAST_DEFERRED=0 profile "$FRAMES" plain
+	nearly_all ";leaf$END" "(${CUT}|${MAIN}in_plain;middle;)leaf" 100
+	within "$(jq '.truncated_by_cause.ring_full / .truncated' deferred.json)" 0.95 1
 }
 
 @test "Go and C frames in turn" {

@@ -64,6 +64,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_WHOLE] = "whole",	 [STACK_TOO_DEEP] = "too_deep",
 		[STACK_NO_RULE] = "no_rule",	 [STACK_UNREADABLE] = "unreadable",
 		[STACK_BAD_FRAME] = "bad_frame", [STACK_UNVERIFIED] = "unverified",
+		[STACK_RING_FULL] = "ring_full",
 	};
 
 	return names[end];

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -96,18 +97,22 @@ func inSpawn() {
 	}
 }
 
+// The argument is "spawn", "plain", or the seconds to spend on each kind of work.
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == "spawn" {
+	switch argument := strings.Join(os.Args[1:], ""); argument {
+	case "spawn":
 		for i := 0; i < 30; i++ {
 			inSpawn()
 		}
-		return
+	case "plain":
+		repeat(inPlain)
+	default:
+		if value, err := strconv.ParseFloat(argument, 64); err == nil {
+			seconds = value
+		}
+		repeat(inPlain)
+		repeat(inClock)
+		repeat(inAllocator)
+		repeat(inScheduler)
 	}
-	if len(os.Args) > 1 {
-		seconds, _ = strconv.ParseFloat(os.Args[1], 64)
-	}
-	repeat(inPlain)
-	repeat(inClock)
-	repeat(inAllocator)
-	repeat(inScheduler)
 }
