@@ -192,6 +192,38 @@ setup() {
 	[[ $output = *other.folded*"sample type"* ]]
 }
 
+@test "--pid takes its process from the windows that have it" {
+	local pid
+	pid=$(perf script -i "$TWO" -c bare -F pid | awk 'END { print $1 }')
+	mkdir windows
+	"$KTALLY" convert "$ONE" --labels pid -o windows/1.pb.gz
+	"$KTALLY" convert "$TWO" --labels pid -o windows/2.pb.gz
+	"$KTALLY" convert windows --pid "$pid" -o one.folded
+	[ "$(total <one.folded)" = "$(perf_samples "$TWO" --pid "$pid")" ]
+	run -1 "$KTALLY" convert windows --pid 4999999 --split -o parts
+	[[ $output = *'no samples of process 4999999'* ]]
+	"$KTALLY" convert "$TWO" -o windows/3.pb.gz
+	run -1 "$KTALLY" convert windows --pid "$pid" -o one.folded
+	[[ $output = *'3.pb.gz has no pid labels'* ]]
+}
+
+@test "a folder's sum is not put among its windows" {
+	mkdir windows
+	cd windows
+	"$KTALLY" convert "$ONE" -o 1.pb.gz
+	run -2 "$KTALLY" convert . -o sum.pb.gz
+	[[ $output = *'name an output outside it'* ]]
+	run -2 "$KTALLY" convert . --split -o ../windows
+	"$KTALLY" convert . -o sum.folded
+	[ "$(echo *)" = '1.pb.gz sum.folded' ]
+}
+
+@test "a bad first line of folded stacks is named" {
+	echo 'main;work 1.5' >bad.folded
+	run -1 "$KTALLY" convert bad.folded -o out.txt
+	[[ $output = *'bad.folded: line 1 '* ]]
+}
+
 @test "a folder's windows are chosen by time" {
 	local hour
 	mkdir spool

@@ -1,21 +1,50 @@
 #include "pipeline/convert.h"
 
+#include <fnmatch.h>
+#include <libgen.h>
+#include <limits.h>
 #include <sys/stat.h>
+
+static bool is_input(const struct conversion *conversion, const struct stat *file)
+{
+	struct stat input;
+
+	for (size_t i = 0; i < conversion->input_count; i++) {
+		if (stat(conversion->inputs[i], &input) == 0 && input.st_dev == file->st_dev &&
+		    input.st_ino == file->st_ino)
+			return true;
+	}
+	return false;
+}
+
+/* Whoever reads the folder next would count those samples twice. */
+static bool joins_an_input(const struct conversion *conversion, const char *path)
+{
+	bool split = conversion->load.build.split;
+	char copy[PATH_MAX];
+	struct stat folder;
+
+	snprintf(copy, sizeof(copy), "%s", path);
+	return (split || fnmatch("*.pb.gz", path, 0) == 0) &&
+	       stat(split ? path : dirname(copy), &folder) == 0 && S_ISDIR(folder.st_mode) &&
+	       is_input(conversion, &folder);
+}
 
 static int check_inputs_are_spared(const struct conversion *conversion, struct ktally_error *err)
 {
 	for (size_t i = 0; i < conversion->outputs.path_count; i++) {
 		const char *path = conversion->outputs.paths[i];
-		struct stat output, input;
+		struct stat output;
 
-		if (lstat(path, &output) || !S_ISREG(output.st_mode))
-			continue;
-		for (size_t j = 0; j < conversion->input_count; j++) {
-			if (stat(conversion->inputs[j], &input) == 0 &&
-			    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-				return error_set(err, -EINVAL,
-						 "%s is an input too; name another output", path);
-		}
+		if (!lstat(path, &output) && S_ISREG(output.st_mode) &&
+		    is_input(conversion, &output))
+			return error_set(err, -EINVAL, "%s is an input too; name another output",
+					 path);
+		if (joins_an_input(conversion, path))
+			return error_set(err, -EINVAL,
+					 "%s would be read with the input folder from now on; "
+					 "name an output outside it",
+					 path);
 	}
 	return 0;
 }

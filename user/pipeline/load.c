@@ -26,6 +26,7 @@ struct loader {
 	struct binary_store *store;
 	struct load_result *result;
 	size_t out_of_range;
+	struct ktally_error absent; /* from the last input that lacks the chosen process */
 };
 
 static int detect(struct input *input, enum content *content, struct ktally_error *err)
@@ -55,6 +56,10 @@ static int detect(struct input *input, enum content *content, struct ktally_erro
 		if (formats[i].matches(start, (size_t)size))
 			return 0;
 	}
+	/* Its reader can name the line that is wrong. */
+	*content = CONTENT_FOLDED;
+	if (fnmatch("*.folded", input_name(input), 0) == 0)
+		return 0;
 	return error_set(err, -EBADMSG,
 			 "%s: at offset 0: not perf.data, a PerfDataProto, a Perfetto trace, "
 			 "a pprof profile or folded stacks",
@@ -208,22 +213,6 @@ static int split_by_label(const struct profile *profile, u32 only, struct profil
 	return ret;
 }
 
-static int read_profile(const struct load_options *options, struct input *input,
-			enum content content, struct profile_list *list, struct ktally_error *err)
-{
-	struct profile_entry entry = { 0 };
-	int ret = content == CONTENT_PPROF ? pprof_read(input, &entry.profile, err)
-					   : folded_read(input, &entry.profile, err);
-
-	if (ret)
-		return ret;
-	if (!options->build.split && !options->pid)
-		return profile_list_add(list, &entry, err);
-	ret = split_by_label(entry.profile, options->pid, list, err);
-	profile_free(entry.profile);
-	return ret || list->entries.count ? ret : report_no_samples(input, options, err);
-}
-
 static bool in_range(const struct load_options *options, const struct profile *profile)
 {
 	const struct profile_header *header = profile_header(profile);
@@ -234,6 +223,37 @@ static bool in_range(const struct load_options *options, const struct profile *p
 		return false;
 	return header->time_ns >= options->since_ns ||
 	       options->since_ns - header->time_ns < header->duration_ns;
+}
+
+static bool lacks_pids(const struct profile *profile)
+{
+	for (u32 sample = 1; sample <= profile_sample_count(profile); sample++) {
+		if (sample_pid(profile, sample))
+			return false;
+	}
+	return profile_sample_count(profile) > 0;
+}
+
+static int read_profile(const struct load_options *options, struct input *input,
+			enum content content, struct profile_list *list, struct ktally_error *err)
+{
+	struct profile_entry entry = { 0 };
+	int ret = content == CONTENT_PPROF ? pprof_read(input, &entry.profile, err)
+					   : folded_read(input, &entry.profile, err);
+
+	if (ret)
+		return ret;
+	if ((!options->build.split && !options->pid) || !in_range(options, entry.profile))
+		return profile_list_add(list, &entry, err);
+	if (options->pid && lacks_pids(entry.profile))
+		ret = error_set(err, -EINVAL,
+				"%s has no pid labels to choose by; record with --labels pid, "
+				"or give the agent sample_labels=pid",
+				input_name(input));
+	else
+		ret = split_by_label(entry.profile, options->pid, list, err);
+	profile_free(entry.profile);
+	return ret || list->entries.count ? ret : report_no_samples(input, options, err);
 }
 
 /* The sum of several is of one process or heap only if all of them are. */
@@ -319,14 +339,20 @@ static int open_input(const char *path, const struct load_options *options, stru
 
 static int load_file(struct loader *loader, const char *path, struct ktally_error *err)
 {
+	struct ktally_error why = { 0 };
 	struct input *input;
 	int ret = open_input(path, loader->options, &input, err);
 
 	if (ret)
 		return ret;
-	ret = load_input(loader, input, err);
+	ret = load_input(loader, input, &why);
 	input_free(input);
-	return ret;
+	/* A process need not be in every input. */
+	if (ret == -ENODATA && loader->options->pid) {
+		loader->absent = why;
+		return 0;
+	}
+	return ret ? error_set(err, ret, "%s", why.message) : 0;
 }
 
 static int is_window(const struct dirent *entry)
@@ -399,6 +425,8 @@ static int check_found(const struct loader *loader, struct ktally_error *err)
 {
 	if (loader->result->list.entries.count)
 		return 0;
+	if (loader->absent.code)
+		return error_set(err, -ENODATA, "%s", loader->absent.message);
 	if (loader->out_of_range)
 		return error_set(err, -ENODATA,
 				 "none of the %zu profiles falls within the time range; "
