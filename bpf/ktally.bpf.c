@@ -134,6 +134,35 @@ int on_switch(__u64 *ctx)
 	return 0;
 }
 
+static __always_inline int lose_found_wait(enum loss_cause cause)
+{
+	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+
+	if (cpu)
+		count_loss(cpu, control.generation, config.off_cpu_sampler, cause);
+	return 0;
+}
+
+/* Sets the key's stacks for a task that is blocked. Gives false if the ring is full. */
+static __always_inline bool blocked_stacks(struct scratch *scratch, struct task_struct *task)
+{
+	long size = bpf_get_task_stack(task, scratch->frames, MAX_KERNEL_FRAMES * 8, 0);
+
+	if (!kernel_stack_finish(scratch, size, ORIGIN_KERNEL))
+		return false;
+	if (!state_from_task(&scratch->walk.state, task) || !scratch->walk.state.pc)
+		return true;
+	user_stack_begin(scratch, task);
+	scratch->key.user_stack = stack_defer(scratch, task, false);
+	if (scratch->key.user_stack || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA))
+		return scratch->key.user_stack;
+	/* Even an empty ring is too small for this stack. */
+	scratch->record.end = STACK_NO_RULE;
+	user_stack_leaf(scratch);
+	scratch->key.user_stack = stack_define(scratch, RECORD_USER_STACK);
+	return scratch->key.user_stack;
+}
+
 /* Runs once at the start: a thread that is blocked by then may never pass through on_switch. */
 SEC("iter.s/task")
 int find_waiting(struct bpf_iter__task *ctx)
@@ -157,19 +186,14 @@ int find_waiting(struct bpf_iter__task *ctx)
 	sample_begin(scratch, task, pid, config.off_cpu_sampler,
 		     config.cgroups ? task->cgroups->dfl_cgrp->kn->id : 0);
 	scratch->key.task_state = task_state_letter(state);
-	if (!kernel_stack_finish(
-		    scratch, bpf_get_task_stack(task, scratch->frames, MAX_KERNEL_FRAMES * 8, 0),
-		    ORIGIN_KERNEL))
-		return 0;
-	if (state_from_task(&scratch->walk.state, task) && scratch->walk.state.pc) {
-		user_stack_begin(scratch, task);
-		scratch->key.user_stack = stack_defer(scratch, task, false);
-		/* Asks to be called again for this task, once the ring has been read. */
-		if (!scratch->key.user_stack)
-			return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) ? 1 : 0;
-	}
-	if (wait_begin(scratch, thread, BPF_NOEXIST) &&
-	    (task_is_on_cpu(task) || switches != task->nvcsw + task->nivcsw))
+	/* 1 asks to be called again for this task, once the ring has been read. */
+	if (!blocked_stacks(scratch, task))
+		return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA)
+			       ? 1
+			       : lose_found_wait(LOSS_RING_FULL);
+	if (!wait_begin(scratch, thread, BPF_NOEXIST))
+		return bpf_map_lookup_elem(&waits, &thread) ? 0 : lose_found_wait(LOSS_MAP_FULL);
+	if (task_is_on_cpu(task) || switches != task->nvcsw + task->nivcsw)
 		bpf_map_delete_elem(&waits, &thread);
 	return 0;
 }

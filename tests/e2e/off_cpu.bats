@@ -130,6 +130,10 @@ fills_the_run() {
 	fills_the_run "$MAIN;await_fifo;.*;fifo_open"
 	fills_the_run 'start_thread;parked;.*pause' 200
 	stat_of '.taken == 201 and .whole == 201'
+	# A ring that is too small for a copy of the stack costs the callers, and not the wait.
+	record -e off-cpu -o out.pb.gz -d 0.1 --ring-kb 4 -p "$target"
+	stat_of '.recorded == 201 and .truncated >= 200'
+	fills_the_run '^\[truncated\];[^;]*pause;' 200
 }
 
 @test "a wait from before the start counts from the start, and an unfinished one up to the end" {

@@ -7,6 +7,8 @@ load ../e2e/record
 load ../e2e/waits
 
 recorder=''
+# shellcheck disable=SC2034
+PATIENCE=90
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -14,6 +16,7 @@ setup() {
 
 teardown() {
 	stop_started
+	[ ! -e log ] || tail log
 }
 
 @test "-a: waits end in the scheduler, blocked threads count, and 500 calls are 500" {

@@ -70,8 +70,8 @@ static void print_top(FILE *out, const struct profile *profile)
 
 static bool is_system_code(const struct profile *profile, u32 mapping)
 {
-	static const char *const libraries[] = { "libc.so", "libc-2.", "libpthread", "ld-musl",
-						 "[vdso]" };
+	static const char *const libraries[] = { "libc.so",  "libc-2.", "libpthread",
+						 "ld-linux", "ld-musl", "[vdso]" };
 	const char *name = profile_binary_name(profile, mapping);
 
 	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
