@@ -76,14 +76,20 @@ static __always_inline bool wait_begin(const struct scratch *scratch, __u32 thre
 	return !bpf_map_update_elem(&waits, &thread, &wait, flags);
 }
 
+/* A kernel thread that has work either runs or waits in a way that counts as load. */
+static __always_inline bool is_out_of_work(struct task_struct *task, __u32 state)
+{
+	return task->flags & PF_KTHREAD && state &&
+	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
+}
+
 static __always_inline void switch_out(void *ctx, struct task_struct *task, bool preempted)
 {
 	__u32 pid = task_pid(task), state = preempted ? 0 : task->__state;
 	struct turn turn;
 
-	/* A kernel thread that has no work is not waiting for anything. */
 	if (!pid || pid == self.pid || !current_is_target(task, pid) || state & TASK_DEAD ||
-	    (state & TASK_NOLOAD && task->flags & PF_KTHREAD))
+	    is_out_of_work(task, state))
 		return;
 	if (!turn_begin(&turn, config.off_cpu_sampler))
 		return;

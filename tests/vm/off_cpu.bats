@@ -23,7 +23,7 @@ teardown() {
 	mkfifo never
 	start waits await never
 	eventually is_blocked $!
-	start_recording -e "off-cpu,$CALL" --no-lines -o out.pb.gz -a
+	start_recording -e "off-cpu,$CALL,sched:sched_process_exec" --no-lines -o out.pb.gz -a
 	waits calls 500 sleep 600 >measured
 	kill "$recorder"
 	wait "$recorder"
@@ -33,8 +33,14 @@ teardown() {
 		"$(measured long_sleep)" 25
 	(($(total ';main;await_fifo;.*;fifo_open(;|$)') >= 600000000))
 	run ! grep -E ';__schedule;|bpf_trace' out.folded
-	"$KTALLY" report out.pb.gz --label state!=preempted --label state!=sleeping --format folded >idle
-	[ "$(total ';worker_thread;schedule;' idle)" = 0 ]
+	"$KTALLY" report out.pb.gz --label state!=preempted --label state!=uninterruptible \
+		--format folded >asleep
+	[ "$(total ';kthread;' asleep)" = 0 ]
 	"$KTALLY" report out.pb.gz --sample-type "$CALL" --format folded | tee calls
-	[ "$(total ';main;make_calls;.*;do_syscall_64;[^;]*(syscall|trace)[^;]*(;[^;]*)?$' calls)" = 500 ]
+	# Linux 6.1 gives a system call's tracepoint the user's registers, and so no kernel stack.
+	[ "$(total ';main;make_calls;getppid($|;.*;perf_syscall_enter$)' calls)" = 500 ]
+	"$KTALLY" report out.pb.gz --sample-type sched:sched_process_exec --format folded | tee execs
+	[ "$(total ';do_syscall_64;.*;(bprm_execve|exec_binprm)(;perf_trace_[^;]*)?$' execs)" = \
+		"$(total . execs)" ]
+	[ -s execs ]
 }
