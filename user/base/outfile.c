@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 struct outfile {
 	struct outfile_options options;
 	FILE *stream;
@@ -49,20 +51,108 @@ static int outfile_create(struct outfile *file)
 	return openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 }
 
+int outfile_named_descriptor(const char *path)
+{
+	static const char *const streams[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+	u64 fd;
+
+	for (size_t i = 0; i < ARRAY_SIZE(streams); i++) {
+		if (strcmp(path, streams[i]) == 0)
+			return (int)i;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		if (strncmp(path, folders[i], strlen(folders[i])) == 0 &&
+		    text_parse_u64(path + strlen(folders[i]), 0, INT_MAX, &fd))
+			return (int)fd;
+	}
+	return strcmp(path, "-") == 0 ? STDOUT_FILENO : -1;
+}
+
+/* One that closes on exec was not handed to this program, and is some other file of its own. */
+static int copy_inherited(int fd)
+{
+	if (fcntl(fd, F_GETFD) == 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+		return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+	errno = EBADF;
+	return -1;
+}
+
+/* Whoever can write to the folder may have put another file there since it was looked at. */
+static int open_in_place(const char *path, bool follow)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (follow ? 0 : O_NOFOLLOW));
+	struct stat status;
+
+	if (fd < 0 ||
+	    (fstat(fd, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode)))
+		return fd;
+	close(fd);
+	errno = EAGAIN;
+	return -1;
+}
+
+static bool outfile_trusts(const struct outfile *file, uid_t owner)
+{
+	return !owner || owner == geteuid() || (file->options.chown && owner == file->options.uid);
+}
+
+/* Foresees what would make the rename fail, when the work has been done. Gives an errno. */
+static int outfile_check_replaceable(const struct outfile *file, const struct statx *old)
+{
+	uid_t self = geteuid();
+	struct stat folder;
+
+	if (old->stx_attributes & STATX_ATTR_MOUNT_ROOT)
+		return EBUSY;
+	if (old->stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
+		return EPERM;
+	if (self && self != old->stx_uid && fstat(file->folder, &folder) == 0 &&
+	    folder.st_mode & S_ISVTX && self != folder.st_uid)
+		return EPERM;
+	return 0;
+}
+
+/* A link is replaced, unless it leads to a pipe or a device and is not a stranger's. */
 static int outfile_descriptor(struct outfile *file)
 {
 	const char *name = base_name(file->path);
-	struct stat status;
+	int fd = outfile_named_descriptor(file->path), cause;
+	struct stat target;
+	struct statx old;
+	bool exists, link;
 
-	if (strcmp(file->path, "-") == 0 || strcmp(file->path, "/dev/stdout") == 0)
-		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-	if (stat(file->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
-		return open(file->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd >= 0)
+		return copy_inherited(fd);
+	exists = !statx(AT_FDCWD, file->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_UID, &old);
+	link = exists && S_ISLNK(old.stx_mode);
+	if (exists && (!link || outfile_trusts(file, old.stx_uid)) &&
+	    stat(file->path, &target) == 0 && !S_ISREG(target.st_mode)) {
+		errno = EINVAL;
+		return S_ISBLK(target.st_mode) ? -1 : open_in_place(file->path, link);
+	}
 	if (!*name || strlen(name) > NAME_MAX) {
 		errno = *name ? ENAMETOOLONG : ENOENT;
 		return -1;
 	}
-	return outfile_create(file);
+	fd = outfile_create(file);
+	cause = fd >= 0 && exists ? outfile_check_replaceable(file, &old) : 0;
+	if (!cause)
+		return fd;
+	close(fd);
+	errno = cause;
+	return -1;
+}
+
+static const char *open_cure(int cause)
+{
+	if (cause == EBUSY)
+		return "a mounted file cannot be replaced: mount its folder instead";
+	if (cause == EPERM)
+		return "if it is another user's or immutable, choose another name";
+	if (cause == EBADF)
+		return "open that descriptor for writing, or name a file";
+	return "name a file in a writable folder";
 }
 
 int outfile_open(const char *path, const struct outfile_options *options, struct outfile **out,
@@ -85,7 +175,7 @@ int outfile_open(const char *path, const struct outfile_options *options, struct
 		*out = file;
 		return 0;
 	}
-	ret = error_set(err, -errno, "cannot write %s: %m; name a file in a writable folder", path);
+	ret = error_set(err, -errno, "cannot write %s: %m; %s", path, open_cure(errno));
 	if (fd >= 0)
 		close(fd);
 	outfile_free(file);

@@ -1,6 +1,6 @@
 /*
  * An output that appears under its name whole, or not at all. Only its owner can read it.
- * "-" is standard output; that, a pipe and a device are written in place.
+ * A descriptor, a pipe and a character device are written in place.
  */
 #pragma once
 
@@ -18,7 +18,11 @@ struct outfile_options {
 	gid_t gid;
 };
 
-/* Fails now if `path` could not be written. `options` may be NULL. */
+/* The descriptor that "-", /dev/stderr, /dev/fd/3 and the like stand for; otherwise -1. */
+int outfile_named_descriptor(const char *path);
+
+/* Waits for the reader of a FIFO. Fails now if `path` could not be written. `options` may be NULL.
+ */
 int outfile_open(const char *path, const struct outfile_options *options, struct outfile **file,
 		 struct ktally_error *err);
 
