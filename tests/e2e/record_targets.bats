@@ -143,6 +143,13 @@ took() {
 	took ';omega' 300
 }
 
+@test "libraries that a set-group-ID program loads later keep their own names" {
+	install -m 2755 -g 65534 "$BIN/lifecycle" .
+	record -F 999 -- ./lifecycle reload "$BIN/alpha.so" "$BIN/omega.so"
+	within "$(count ';via_first;twin_run;alpha' <out.folded)" 100 260
+	within "$(count ';via_second;twin_run;omega' <out.folded)" 100 260
+}
+
 @test "two recordings of one process do not disturb each other" {
 	record -F 999 -- "$KTALLY" record -q -F 999 -o inner.folded -- alpha 0.3
 	took ';alpha' 300

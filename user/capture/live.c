@@ -292,12 +292,18 @@ int live_find(struct live *live, const struct stack_record *record, u64 pc,
 {
 	struct known_process *known = map_get(&live->known, record->pid);
 	u64 time = record->header.time;
+	bool replaced = known && known->identity && known->identity != record->identity;
 	int ret = 0;
 
-	/* The kernel ends a process's events when it runs a set-user-ID program. */
-	if (known && known->identity && known->identity != record->identity)
+	if (replaced)
 		ret = live_drop_mappings(live, record->pid, time, err);
 	*process = tracker_process(live->tracker, record->pid);
+	/* A set-user-ID program loses its events as if it had exited, and its children have none.
+	 */
+	if (!known || replaced ||
+	    (!known->identity && !process_find(*process, pc) &&
+	     (!*process || process_has_exited(*process))))
+		perf_events_adopt(live->parts.perf, record->pid);
 	if (!ret &&
 	    (!known || known->stale ||
 	     (!process_find(*process, pc) && time > known->read_time + REREAD_INTERVAL_NS))) {

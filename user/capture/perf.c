@@ -1,6 +1,7 @@
 #include "capture/perf.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -33,6 +34,7 @@ struct perf_events {
 	struct engine *engine;
 	int cgroup_fd, epoll;
 	bool whole_cpus; /* the anchors report all processes */
+	bool adopted;	 /* followers have been added since the start */
 	struct descriptors tracepoints;
 	u32 cpu_count;
 	struct cpu_events cpus[];
@@ -215,7 +217,8 @@ static int follow_thread(void *context, u32 tid)
 	if (thread->value++)
 		return 0;
 	attr.inherit = 1;
-	attr.disabled = attr.enable_on_exec = events->options->target.kind == TARGET_COMMAND;
+	attr.disabled = attr.enable_on_exec =
+		events->options->target.kind == TARGET_COMMAND && !events->adopted;
 	for (u32 index = 0; !ret && index < events->cpu_count; index++) {
 		struct cpu_events *cpu = &events->cpus[index];
 		int fd = event_open(&attr, (int)tid, (int)index, 0);
@@ -253,11 +256,18 @@ static int count_thread(void *count, UNUSED u32 tid)
 	return 0;
 }
 
+static bool may_follow(const struct perf_events *events, u64 threads)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return threads * events->cpu_count <= MIN_OF(MAX_FOLLOWERS, files.rlim_cur / 2);
+}
+
 static bool needs_whole_cpus(const struct perf_events *events)
 {
 	const struct target *target = &events->options->target;
 	struct perf_event_attr attr = sideband_attr(false);
-	struct rlimit files = { 0 };
 	u64 threads = 0;
 	int fd;
 
@@ -270,9 +280,37 @@ static bool needs_whole_cpus(const struct perf_events *events)
 	}
 	for (size_t i = 0; i < target->pid_count; i++)
 		process_for_each_thread(target->pids[i], count_thread, &threads);
-	getrlimit(RLIMIT_NOFILE, &files);
-	return target->kind == TARGET_PROCESSES &&
-	       threads * events->cpu_count > MIN_OF(MAX_FOLLOWERS, files.rlim_cur / 2);
+	return target->kind == TARGET_PROCESSES && !may_follow(events, threads);
+}
+
+void perf_events_adopt(struct perf_events *events, u32 pid)
+{
+	struct following following = { .events = events };
+	u64 threads = events->cpus[0].followers.fds.count;
+
+	if (events->whole_cpus || events->cgroup_fd >= 0)
+		return;
+	events->adopted = true;
+	process_for_each_thread(pid, count_thread, &threads);
+	if (may_follow(events, threads))
+		process_for_each_thread(pid, follow_thread, &following);
+	map_free(&following.threads);
+}
+
+/* A follower hangs up once its thread and all that inherited from it have ended. */
+static void cpu_drop_ended_followers(struct cpu_events *cpu)
+{
+	size_t kept = 0;
+
+	vec_for_each(fd, &cpu->followers.fds) {
+		struct pollfd state = { .fd = *fd };
+
+		if (poll(&state, 1, 0) > 0 && state.revents & POLLHUP)
+			close(*fd);
+		else
+			cpu->followers.fds.items[kept++] = *fd;
+	}
+	cpu->followers.fds.count = kept;
 }
 
 int perf_events_new(const struct capture_options *options, struct engine *engine, int cgroup_fd,
@@ -362,8 +400,14 @@ int perf_events_refresh(struct perf_events *events, struct queue *queue, struct 
 		struct cpu_events *cpu = &events->cpus[index];
 		struct ktally_error why;
 
-		if (cpu_is_running(cpu))
+		if (cpu_is_running(cpu)) {
+			if (!events->adopted)
+				continue;
+			/* Asking takes the ring's wake-up away. */
+			cpu_drop_ended_followers(cpu);
+			ret = sideband_read(&cpu->ring, index, queue, err);
 			continue;
+		}
 		ret = sideband_read(&cpu->ring, index, queue, err);
 		cpu_close(cpu);
 		/* The CPU may be halfway up; the next refresh tries again. */

@@ -29,3 +29,9 @@ int perf_events_refresh(struct perf_events *events, struct queue *queue, struct 
 
 /* Whether this machine has the event at all. */
 int perf_event_probe(const struct sampler *sampler, struct ktally_error *err);
+
+/*
+ * Follows a target process that has no events: the kernel ends them when a set-user-ID program
+ * is run. Does nothing without the privilege or the descriptors.
+ */
+void perf_events_adopt(struct perf_events *events, u32 pid);
