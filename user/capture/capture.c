@@ -199,7 +199,7 @@ static int capture_check(const struct capture_options *options, struct ktally_er
 		off_cpu += options->samplers[i].unit == WEIGHT_OFF_CPU_NS;
 	if (off_cpu > 1)
 		return error_set(err, -EINVAL, "name off-cpu only once");
-	return features_check_privileges(err) ?: features_check_btf(err) ?: features_check_procfs(err);
+	return features_check_privileges(err) ?: features_check_btf(err) ?: features_check_procfs(err) ?: features_check_clock(err);
 }
 
 static int capture_wait_for(struct capture *capture, int fd, struct ktally_error *err)

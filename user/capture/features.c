@@ -52,6 +52,24 @@ int features_check_procfs(struct ktally_error *err)
 			 "own there (unshare --mount-proc)");
 }
 
+/* BPF and perf stamp their records by the kernel's own clock, whatever the reader's namespace. */
+int features_check_clock(struct ktally_error *err)
+{
+	FILE *file = fopen("/proc/self/timens_offsets", "re");
+	bool shifted = false;
+	char line[128];
+
+	if (!file)
+		return 0;
+	while (fgets(line, sizeof(line), file))
+		shifted |= strncmp(line, "monotonic", 9) == 0 && strpbrk(line, "123456789");
+	fclose(file);
+	return shifted ? error_set(err, -EOPNOTSUPP,
+				   "this time namespace shifts the monotonic clock: run ktally "
+				   "outside it; its targets may stay inside")
+		       : 0;
+}
+
 static u32 version_code(u32 major, u32 minor, u32 patch)
 {
 	return major << 24 | minor << 16 | patch;

@@ -9,6 +9,7 @@ bool process_has_capability(int capability);
 int features_check_privileges(struct ktally_error *err);
 int features_check_btf(struct ktally_error *err);
 int features_check_procfs(struct ktally_error *err);
+int features_check_clock(struct ktally_error *err);
 /* Whether BPF can walk stacks by unwind tables. Needs the privileges. */
 int features_check_unwinding(struct ktally_error *err);
 
