@@ -122,6 +122,69 @@ as_nobody() {
 	[ "$(stat -c %a:%u:%g ./* | uniq -c | xargs)" = '5 600:1234:4321' ]
 }
 
+@test "an output may be a descriptor, which nothing else writes into" {
+	"$KTALLY" record -q --stats /dev/fd/7 -o - --format pprof -- echo hello \
+		7>stats.json >out.gz 2>log
+	stat_of .duration_ns
+	gzip -t out.gz
+	[ "$(cat log)" = hello ]
+	rm ./*
+	refuses 1 'open that descriptor' -o out.folded --stats /dev/fd/9 -- touch ran
+	refuses 2 'give each its own' -o out.folded --stats ./out.folded -- touch ran
+}
+
+@test "/dev/stderr is written to, and not replaced" {
+	unshare -m sh -ec 'mount -t tmpfs none /dev; ln -s /proc/self/fd/2 /dev/stderr
+		"$@" 2>stats.json; test -L /dev/stderr' - "$KTALLY" record -q --stats /dev/stderr -- true
+	stat_of .duration_ns
+}
+
+@test "with the standard streams closed, no message lands in an output" {
+	start burn deep 60
+	"$KTALLY" record -F 999 -d 0.2 -p "$!" -o out.folded <&- >&- 2>&-
+	run -1 grep ktally: out.folded
+}
+
+@test "a stranger's link is replaced, wherever it leads, and a disk is refused" {
+	mknod full c 1 7
+	ln -s full ktally.pb.gz
+	run -1 "$KTALLY" record -- true
+	chown -h 1234 ktally.pb.gz
+	run -0 "$KTALLY" record -- true
+	[ "$(stat -c %F ktally.pb.gz)" = 'regular file' ]
+	mknod disk.folded b 0 0
+	run -1 "$KTALLY" record -o disk.folded -- true
+	[ -b disk.folded ]
+}
+
+@test "a file that cannot be replaced is refused before sampling starts" {
+	touch one out.folded
+	run -1 unshare -m sh -ec 'mount --bind one out.folded; "$@"' - \
+		"$KTALLY" record -o out.folded -- touch ran
+	[[ $output = *'mount its folder instead'* ]]
+	[ ! -e ran ]
+}
+
+@test "waiting for the reader of a FIFO can be interrupted" {
+	mkfifo out.folded
+	run -124 timeout -k 20 0.3 "$KTALLY" record -o out.folded -- true
+}
+
+@test "a full disk does not leave the command behind" {
+	ln -s /dev/full full.data
+	run -1 "$KTALLY" record -F 5000 -d 1h -o full.data -- \
+		sh -c 'echo $$ >pid; exec burn deep 30 200 >/dev/null 2>&1 3>&-'
+	[[ $output = *'No space left'* ]]
+	[ ! -e "/proc/$(cat pid)" ]
+}
+
+@test "a shifted clock is refused, but not in a target" {
+	run -1 unshare -T --monotonic 1000 "$KTALLY" record -- true
+	[[ $output = *'time namespace'*'run ktally outside it'* ]]
+	record -F 999 -- unshare -Tf --monotonic 1000 burn deep 0.2
+	within "$(count '^_start;.*;bottom' <out.folded)" 150 260
+}
+
 @test "a killed recording leaves the old output as it was, and no other file" {
 	echo old >out.folded
 	start_gated cat

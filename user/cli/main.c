@@ -1,11 +1,12 @@
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <version.h>
 
 #include "cli/cli.h"
-
 
 static const struct {
 	const char *name;
@@ -35,8 +36,21 @@ static PRINTF_LIKE(2, 0) int print_libbpf(enum libbpf_print_level level, const c
 	return level == LIBBPF_WARN && getenv("KTALLY_DEBUG") ? vfprintf(stderr, format, args) : 0;
 }
 
+/*
+ * An output that got the number of a closed stream would have messages written into it. The
+ * stand-ins refuse writes, and a command finds the streams closed as they were.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+	}
+}
+
 int main(int argc, char **argv)
 {
+	reserve_standard_streams();
 	/* Only for the width of characters: numbers and messages stay as they are. */
 	setlocale(LC_CTYPE, "");
 	libbpf_set_print(print_libbpf);

@@ -15,14 +15,24 @@ struct recording {
 	u64 duration_ns;
 };
 
+/* The outputs have their own copy of standard output, and the command must not print into it. */
+static void keep_command_off_outputs(const struct record_options *options)
+{
+	bool taken = options->stats_path &&
+		     outfile_named_descriptor(options->stats_path) == STDOUT_FILENO;
+
+	vec_for_each(path, &options->paths)
+		taken |= outfile_named_descriptor(*path) == STDOUT_FILENO;
+	if (taken)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 /* All that can be known to fail fails here, before the target is touched. */
 static int recording_open(struct recording *recording, struct ktally_error *err)
 {
 	struct record_options *options = &recording->options;
-	int ret = cli_target_prepare(&options->target, err);
+	int ret;
 
-	if (ret)
-		return ret;
 	recording->store = binary_store_new(&options->store);
 	if (!recording->store)
 		return error_no_memory(err);
@@ -30,6 +40,10 @@ static int recording_open(struct recording *recording, struct ktally_error *err)
 	if (!ret && options->stats_path)
 		ret = outfile_open(options->stats_path, &options->outputs.file,
 				   &recording->stats_file, err);
+	if (ret)
+		return ret;
+	keep_command_off_outputs(options);
+	ret = cli_target_prepare(&options->target, err);
 	if (ret)
 		return ret;
 	options->capture.target = options->target.target;
@@ -122,7 +136,7 @@ int record_main(int argc, char **argv)
 		goto out;
 	if (recording_open(&recording, &err) || recording_run(&recording, &err) ||
 	    recording_finish(&recording, &err))
-		status = cli_fail(&err);
+		status = cli_target_fail(&recording.options.target, &err);
 	else
 		status = cli_target_status(&recording.options.target);
 out:

@@ -252,7 +252,7 @@ static int resolve_outputs(struct record_options *options, int argc, char **argv
 	options->words.items[0] = "ktally";
 	memcpy(options->words.items + 1, argv, ((size_t)argc + 1) * sizeof(*argv));
 	vec_for_each(path, &options->paths) {
-		if (options->stats_path && strcmp(*path, options->stats_path) == 0)
+		if (options->stats_path && outputs_same_path(*path, options->stats_path))
 			return cli_usage_error(
 				NAME, "--stats and -o both name %s: give each its own", *path);
 	}

@@ -145,6 +145,7 @@ int cli_target_run(struct cli_target *target, const struct cli_loop *loop, struc
 	u64 end = target->duration_ns ?: UINT64_MAX;
 	int ret = target->command ? command_release(target->command, err) : 0;
 
+	target->released = !ret;
 	while (!ret && !fds[0].revents && !fds[1].revents) {
 		u64 elapsed = clock_ns(CLOCK_MONOTONIC) - start, wait;
 		struct timespec timeout;
@@ -189,6 +190,17 @@ int cli_target_status(struct cli_target *target)
 	status = command_wait(target->command);
 	/* Being ended at the time that was asked for is no failure. */
 	return target->timed_out && status == 128 + SIGTERM ? EXIT_SUCCESS : status;
+}
+
+int cli_target_fail(struct cli_target *target, const struct ktally_error *err)
+{
+	int status = cli_fail(err);
+
+	/* A command that was to be ended anyway has no reason left to run until then. */
+	target->timed_out = target->duration_ns != 0;
+	if (target->released)
+		cli_target_status(target);
+	return status;
 }
 
 void cli_target_free(struct cli_target *target)

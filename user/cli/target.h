@@ -29,7 +29,7 @@ struct cli_target {
 	char **argv; /* of the command */
 	u64 duration_ns;
 	struct command *command;
-	bool prepared, timed_out;
+	bool prepared, released, timed_out;
 	int signals;
 };
 
@@ -49,7 +49,8 @@ int cli_target_finish(struct cli_target *target, const char *name, char **rest);
 
 /*
  * Forks the command, paused. From here on SIGINT, SIGTERM and SIGHUP only end cli_target_run(), so
- * call it before starting threads, and before making anything that needs cleaning up.
+ * call it before starting threads, and before making anything that needs cleaning up. Open outputs
+ * first, though: a FIFO may never get its reader.
  */
 int cli_target_prepare(struct cli_target *target, struct ktally_error *err);
 
@@ -59,5 +60,7 @@ int cli_target_run(struct cli_target *target, const struct cli_loop *loop,
 
 /* After the outputs are written: waits for the command, and gives the exit status. */
 int cli_target_status(struct cli_target *target);
+/* The same after a failure, which it prints. */
+int cli_target_fail(struct cli_target *target, const struct ktally_error *err);
 
 void cli_target_free(struct cli_target *target);

@@ -86,8 +86,8 @@ static int tracing_open(struct tracing *tracing, struct ktally_error *err)
 	struct trace_options *options = &tracing->options;
 	int status = announce_markers(tracing, err);
 
-	status = status ?: cli_target_prepare(&options->target, err);
 	status = status ?: open_outputs(tracing, err);
+	status = status ?: cli_target_prepare(&options->target, err);
 	status = status ?: tracer_new(&options->tracer, &tracing->tracer, err);
 	if (status)
 		return status;
@@ -222,7 +222,7 @@ int trace_main(int argc, char **argv)
 	if (status || options->help)
 		goto out;
 	if (options->list ? list_events(options, &err) : trace(&tracing, &err))
-		status = cli_fail(&err);
+		status = cli_target_fail(&options->target, &err);
 	else
 		status = cli_target_status(&options->target);
 out:

@@ -191,7 +191,7 @@ static int check_formats(struct trace_options *options)
 				NAME,
 				"%s would hold only samples: add -F, or write .txt or .pftrace",
 				*path);
-		if (options->stats_path && strcmp(*path, options->stats_path) == 0)
+		if (options->stats_path && outputs_same_path(*path, options->stats_path))
 			return cli_usage_error(
 				NAME, "--stats and -o both name %s: give each its own", *path);
 		if (perfetto && trace_clock_of(options->tracer.clock).ticks)

@@ -56,7 +56,7 @@ static void identify(const char *path, struct identity *identity)
 	snprintf(identity->name, sizeof(identity->name), "%s", path);
 }
 
-static bool same_path(const char *one, const char *other)
+bool outputs_same_path(const char *one, const char *other)
 {
 	struct identity a = { 0 }, b = { 0 };
 
@@ -82,7 +82,7 @@ int outputs_check(const struct outputs_options *options, struct ktally_error *er
 					 "--format text or --format folded",
 					 format->name);
 		for (size_t j = 0; j < i; j++) {
-			if (same_path(options->paths[j], path))
+			if (outputs_same_path(options->paths[j], path))
 				return error_set(err, -EINVAL, "%s is named as an output twice",
 						 path);
 		}

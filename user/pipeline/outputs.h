@@ -24,6 +24,8 @@ struct outputs_options {
 
 /* Checks names and formats, and touches nothing. A failure is a usage error. */
 int outputs_check(const struct outputs_options *options, struct ktally_error *err);
+/* Whether two paths spell the same name in the same folder. */
+bool outputs_same_path(const char *one, const char *other);
 
 /*
  * Checks again, and fails now if an output could not be written. `store` and what `options`
