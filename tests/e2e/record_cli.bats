@@ -91,6 +91,7 @@ as_nobody() {
 	refuses 2 'nanoseconds' -c 5 -- touch ran
 	refuses 2 '-d takes a time' -d -1 -- touch ran
 	refuses 2 "'abc' is not a pid" -p abc
+	refuses 2 'join them with commas' -p 4194400 4194401 -d 1
 	refuses 2 'is the process running?' -p ''
 	refuses 2 'colour' --labels pid,colour -- touch ran
 	refuses 2 'out.xyz' -o out.xyz -- touch ran

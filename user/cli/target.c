@@ -62,8 +62,14 @@ int cli_target_option(struct cli_target *target, const char *name, int option, c
 
 int cli_target_finish(struct cli_target *target, const char *name, char **rest)
 {
+	u64 pid;
+
 	target->target.pids = target->pids.items;
 	target->target.pid_count = target->pids.count;
+	if (*rest && target->target.kind == TARGET_PROCESSES &&
+	    text_parse_u64(*rest, 1, INT32_MAX, &pid))
+		return cli_usage_error(name, "-p takes its pids as one word: join them with "
+					     "commas, or put quotes around $(pgrep ...)");
 	if (*rest) {
 		target->argv = rest;
 		return set_kind(target, name, TARGET_COMMAND);
