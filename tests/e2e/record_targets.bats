@@ -94,6 +94,18 @@ took() {
 	[ "$(count 'via_first.*omega|via_second.*alpha|^\[truncated\].*(alpha|omega)' <out.folded)" = 0 ]
 }
 
+@test "a library that is replaced while the kernel drops records" {
+	start_gated "$KTALLY" record -q -F 999 -o out.folded -- \
+		lifecycle flood "$BIN/alpha.so" "$BIN/omega.so"
+	eventually grep -q ready gated.out
+	# Asleep again, so it has read /proc while the process was there.
+	eventually grep -q '^State:.S' "/proc/$gated/status"
+	open_gate
+	wait "$gated"
+	within "$(count 'alpha' <out.folded)" 0 260
+	took ';via_second;twin_run;omega' 200
+}
+
 @test "a main thread that exits before its worker, during the recording or before it" {
 	record -F 999 -- lifecycle leader </dev/null
 	took ';survivor' 200

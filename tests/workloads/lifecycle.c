@@ -4,6 +4,7 @@
  *
  *   reuse      runs the two programs under one pid, one after the other
  *   reload     calls the two libraries in turn at one address, from via_first() and via_second()
+ *   flood      the same once, with its parent stopped and flooded with mappings in between
  *   leader     the main thread exits, and survivor() runs on once standard input has ended
  *   vfork      borrower() runs in its parent's memory and starts FIRST; then lender() runs
  *   mappings   makes 60,000 executable mappings, and runs crowded() once standard input has ended
@@ -12,6 +13,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -90,6 +92,34 @@ static int reload(char **libraries)
 	return 0;
 }
 
+static int flood(char **libraries)
+{
+	void *library = dlopen(libraries[0], RTLD_NOW);
+	twin_run *run = library ? (twin_run *)dlsym(library, "twin_run") : NULL;
+	cpu_set_t one;
+
+	if (!run)
+		return 1;
+	/* Each CPU has a ring of its own. */
+	CPU_ZERO(&one);
+	CPU_SET((size_t)sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	for (int i = 0; i < RELOADS; i++)
+		via_first(run);
+	kill(getppid(), SIGSTOP);
+	for (int i = 0; i < MAPPINGS / 4; i++)
+		munmap(mmap(NULL, 4096, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+	dlclose(library);
+	library = dlopen(libraries[1], RTLD_NOW);
+	kill(getppid(), SIGCONT);
+	if (!library || (twin_run *)dlsym(library, "twin_run") != run)
+		return 1;
+	for (int i = 0; i < RELOADS; i++)
+		via_second(run);
+	wait_for_input();
+	return 0;
+}
+
 KEEP static void *survivor(void *leader)
 {
 	pthread_join((pthread_t)leader, NULL);
@@ -155,6 +185,8 @@ int main(int argc, char **argv)
 		return reuse(argv + 2);
 	if (argc == 4 && strcmp(argv[1], "reload") == 0)
 		return reload(argv + 2);
+	if (argc == 4 && strcmp(argv[1], "flood") == 0)
+		return flood(argv + 2);
 	if (argc == 3 && strcmp(argv[1], "vfork") == 0)
 		return lend(argv[2]);
 	if (argc == 2 && strcmp(argv[1], "leader") == 0)

@@ -10,6 +10,7 @@
 
 struct known_process {
 	u64 identity; /* as BPF gives it; 0 before this incarnation's first sample */
+	u64 epoch;    /* of its last sample */
 	u64 read_time;
 	bool stale; /* records about it may be missing */
 	bool main_thread_gone;
@@ -304,15 +305,18 @@ int live_find(struct live *live, const struct stack_record *record, u64 pc,
 	    (!known->identity && !process_find(*process, pc) &&
 	     (!*process || process_has_exited(*process))))
 		perf_events_adopt(live->parts.perf, record->pid);
+	/* Within an epoch, what was known before a loss is truer than /proc is by now. */
 	if (!ret &&
-	    (!known || known->stale ||
+	    (!known || (known->stale && known->epoch != record->epoch) ||
 	     (!process_find(*process, pc) && time > known->read_time + REREAD_INTERVAL_NS))) {
 		ret = live_read_process(live, record->pid, time, true, err);
 		known = map_get(&live->known, record->pid);
 		*process = tracker_process(live->tracker, record->pid);
 	}
-	if (known)
+	if (known) {
 		known->identity = record->identity;
+		known->epoch = record->epoch;
+	}
 	return ret;
 }
 

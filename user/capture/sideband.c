@@ -160,6 +160,7 @@ int sideband_read(struct sideband_ring *ring, u32 cpu, struct queue *queue,
 		  struct ktally_error *err)
 {
 	struct perf_event_mmap_page *page = ring->page;
+	struct event gap = { .type = EVENT_LOST, .cpu = cpu };
 	u64 head, tail;
 	int ret = 0;
 
@@ -174,10 +175,15 @@ int sideband_read(struct sideband_ring *ring, u32 cpu, struct queue *queue,
 		ring_copy(page, tail, &record, MIN_OF(record.header.size, sizeof(record)));
 		tail += record.header.size;
 		ring_copy(page, tail - sizeof(event.time), &event.time, sizeof(event.time));
+		gap.time = event.time;
 		if (record.header.size <= sizeof(record) && record_to_event(&record, &event))
 			ret = queue_push(queue, &event, err);
 	}
-	if (tail != page->data_tail)
-		__atomic_store_n(&page->data_tail, tail, __ATOMIC_RELEASE);
+	if (tail == page->data_tail)
+		return ret;
+	/* The kernel reports a loss only with the next record that fits, which may never come. */
+	if (!ret && tail - page->data_tail + sizeof(union record) > page->data_size)
+		ret = queue_push(queue, &gap, err);
+	__atomic_store_n(&page->data_tail, tail, __ATOMIC_RELEASE);
 	return ret;
 }
