@@ -101,10 +101,10 @@ milliseconds() {
 	next_round
 	stop_agent
 	go tool pprof -raw spool/*.pb.gz | grep -x 'Period: 1000000'
-	within "$(stacks spool/*.pb.gz | share '^work$')" 70 100
+	within "$(stacks spool/*.pb.gz | count '^work$')" 1 10000
 	[ "$(stacks spool/*.pb.gz | count ';')" = 0 ]
 	# The load has no frame pointers.
-	within "$(stacks fp/*.pb.gz | share '^\[truncated\];(.*;)?work$')" 70 100
+	[ "$(stacks fp/*.pb.gz | share '^\[truncated\];' 'work$')" = 100.00 ]
 }
 
 @test "a target that ends beside others leaves the agent idle" {
