@@ -338,10 +338,10 @@ check_basics() {
 	profile ./mixed
 	local into_c='runtime.cgocall;runtime.asmcgocall;([^;]+;)?'
 	local outer="^runtime.goexit;runtime.main;main.main;[^;]+;${into_c}c_outer"
-	nearly_all 'c_outer' "$outer|${CUT}runtime.asmcgocall;" 100
+	nearly_all ";c_outer$END" "$outer|${CUT}runtime.asmcgocall;" 100
 	WAYS=kernel
-	nearly_all 'c_outer' "$outer" 80
-	nearly_all 'c_leaf' "$outer;goMiddle;crosscall2;.*goMiddle;[^;]+;${into_c}c_leaf" 90
+	nearly_all ";c_outer$END" "$outer" 80
+	nearly_all ";c_leaf$END" "$outer;goMiddle;crosscall2;.*goMiddle;[^;]+;${into_c}c_leaf" 90
 }
 
 @test "node: JavaScript and V8's builtins between native frames" {
