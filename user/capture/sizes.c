@@ -70,7 +70,9 @@ struct sizes sizes_choose(const struct capture_options *options, u32 online_cpus
 	sizes.stack_ids = power_of_two_from(4 * per_drain);
 
 	ring = MIN_OF(rate * RING_BYTES_PER_HZ, budget_share(options, 16));
-	ring = options->ring_bytes ?: clamp(ring, 2 * MIB, 128 * MIB);
+	/* Deferred samples pile up while the table of a large binary is being compiled. */
+	ring = options->ring_bytes
+		       ?: clamp(ring, (options->memory_budget ? 2 : 8) * MIB, 128 * MIB);
 	sizes.ring_bytes = power_of_two_from(clamp(ring, 4096, 1024 * MIB));
 	pool = options->memory_budget ? options->memory_budget / 16 : (64 + online_cpus) * MIB;
 	pool = options->table_bytes ?: MIN_OF(pool, 256 * MIB);
