@@ -73,6 +73,7 @@ teardown() {
 		reload "$bad"
 	done
 	logged "old configuration stays: agent.conf, line 8: sample_duration: '0' is not a duration"
+	logged 'or restart the agent.*Address already in use'
 	eventually metric_is 'ktally_reloads_total{result="failed"}' 3
 	cp good.conf agent.conf
 	reload destination_directory=other sampling_frequency=250 collection_interval=1

@@ -92,6 +92,35 @@ static void the_spool_keeps_its_byte_bound_and_other_files(UNUSED void **state)
 	spool_free(other);
 }
 
+static void list_processed(const char *text, size_t size)
+{
+	FILE *list = fopen("processed", "we");
+
+	assert_non_null(list);
+	assert_int_equal(fwrite(text, 1, size, list), size);
+	fclose(list);
+}
+
+static void the_processed_list_removes_only_what_it_means(UNUSED void **state)
+{
+	struct spool *spool;
+	char line[100];
+
+	list_processed("1\n2\n3\n", 6);
+	assert_int_equal(spool_open("spool", &spool, NULL), 0);
+	assert_int_equal(spool_update(spool, "processed", 100, 1000, NULL), 0);
+	assert_int_equal(add_window(spool, 1, 1000).sequence, 4);
+	/* Neither the tail of a long line nor half of 45 in UTF-16 is a 4. */
+	list_processed(line, (size_t)sprintf(line, "#%62s4\n4%c5%c", "", 0, 0));
+	add_window(spool, 1, 1000);
+	assert_int_equal(spool_get_stats(spool).windows, 2);
+	list_processed("4\r5", 3);
+	add_window(spool, 1, 1000);
+	assert_int_equal(spool_get_stats(spool).windows, 1);
+	assert_int_equal(spool_get_stats(spool).processed, 2);
+	spool_free(spool);
+}
+
 static void a_window_that_keeps_failing_yields_and_keeps_its_progress(UNUSED void **state)
 {
 	struct spool *spool;
@@ -243,6 +272,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_FOLDER(the_spool_keeps_its_byte_bound_and_other_files),
+		IN_FOLDER(the_processed_list_removes_only_what_it_means),
 		IN_FOLDER(a_window_that_keeps_failing_yields_and_keeps_its_progress),
 		IN_FOLDER(cgroup_paths_name_their_workloads),
 		cmocka_unit_test(windows_are_split_to_the_limits),

@@ -136,6 +136,8 @@ static int agent_acquire(struct agent *agent, const struct agent_config *config,
 	if (!ret && *config->listen && !config_same(config, &agent->config, listen))
 		ret = http_start(config->listen, agent->rounds.pulls, &agent->metrics, agent->log,
 				 http, err);
+	if (ret == -EADDRINUSE && agent->http)
+		error_prefix(err, "choose a free port, or restart the agent to keep its own");
 	return ret;
 }
 
@@ -216,7 +218,9 @@ static int agent_reconfigure(struct agent *agent, const struct agent_config *con
 	const struct agent_config *old = &agent->config;
 	bool resample = !config_same(config, old, sampling);
 	bool restart = resample || !config_same(config, old, schedule) ||
-		       !config_same(config, old, labels) || !config_same(config, old, destination);
+		       !config_same(config, old, labels) ||
+		       !config_same(config, old, destination) ||
+		       !config_same(config, old, config_directory);
 	struct http *http = NULL;
 	int ret = agent_acquire(agent, config, &http, err);
 
@@ -234,8 +238,10 @@ static int agent_reconfigure(struct agent *agent, const struct agent_config *con
 	}
 	if (!ret)
 		agent->config = *config;
-	if (restart)
+	if (restart) {
+		rounds_tidy(&agent->rounds);
 		rounds_start(&agent->rounds);
+	}
 	if (agent->pusher)
 		pusher_configure(agent->pusher, &agent->config.push);
 	agent_check_consent(agent, false);

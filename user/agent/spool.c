@@ -23,6 +23,7 @@
 #define PRODUCED_LIST "perfprofd_produced.txt"
 #define FAILURES_PER_TURN 3
 #define NAME_SIZE 80
+#define MAX_LISTED 999999999 /* names sort by their ten digits */
 
 #define SWAP(a, b)                                                                                 \
 	({                                                                                         \
@@ -375,19 +376,37 @@ static bool spool_remove_file(struct spool *spool, struct spool_file *file)
 	return unlinkat(spool->folder, file_name(&file->job.name, file->kind, name), 0) == 0;
 }
 
+/* Skips every line that is not one number, so that no piece of a line is taken for one. */
+static bool read_listed(FILE *list, u64 *sequence)
+{
+	for (int c = 0; c != EOF;) {
+		char line[64] = "";
+		size_t length = 0;
+
+		for (; (c = getc(list)) != EOF && c != '\n' && c != '\r'; length++) {
+			if (length < sizeof(line) - 1)
+				line[length] = (char)c;
+		}
+		if (strlen(line) == length &&
+		    text_parse_u64(files_trim(line), 0, UINT64_MAX, sequence))
+			return true;
+	}
+	return false;
+}
+
 static void spool_remove_processed(struct spool *spool, const char *list_path)
 {
 	FILE *list = files_open(list_path);
-	char line[64];
 	u64 sequence;
 
 	if (!list)
 		return;
-	while (fgets(line, sizeof(line), list)) {
+	while (read_listed(list, &sequence)) {
 		bool pprof, perf_data;
 
-		if (!text_parse_u64(files_trim(line), 0, UINT64_MAX, &sequence))
-			continue;
+		/* A list may outlive its spool, and must not doom windows that are yet to come. */
+		if (sequence <= MAX_LISTED)
+			spool->next_sequence = MAX_OF(spool->next_sequence, sequence + 1);
 		pprof = spool_remove_file(spool, spool_find(spool, sequence, SPOOL_WAITING));
 		perf_data = spool_remove_file(spool, spool_find(spool, sequence, SPOOL_PERF_DATA));
 		spool->processed += pprof || perf_data;
