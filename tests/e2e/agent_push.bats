@@ -98,7 +98,8 @@ all_arrived_once() {
 	logged 'refused profile 1: HTTP 400 .*as told'
 	logged 'profile 2 is set aside'
 	ls spool/ktally-000000000[12]-*.refused.pb.gz
-	reload collection_interval=2 push_max_age=1
+	rules '{"status": 500}'
+	reload push_max_age=2
 	eventually metric_reaches 'ktally_push_profiles_total{result="expired"}' 1
 	stop_agent
 	ls spool/ktally-0000000003-*.pushed.pb.gz
@@ -114,12 +115,16 @@ all_arrived_once() {
 	start_load
 	rules '{"authorization": "Bearer s3cret"}'
 	start_receiver --tls server.pem server.key --client-ca client.pem
-	echo stale >token
 	start_agent "push_url=https://127.0.0.1:$PORT" push_bearer_token_file=token \
 		push_cert_file=client.pem push_key_file=client.key
+	eventually logged 'push to .* failed.*cannot read the credentials in token'
+	echo stale >token
 	eventually logged 'push to .* failed.*certificate'
 	seen 'length == 0'
+	rm token
 	reload push_ca_file=server.pem
+	eventually logged 'cannot read the credentials' 2
+	echo stale >token
 	eventually logged 'HTTP 401.*credentials'
 	printf '\xef\xbb\xbfs3cret\r\n' >token
 	eventually seen 'accepted | any(.sequence == 1)'

@@ -55,20 +55,33 @@ static int loader_set(struct loader *loader, const char *place, const char *key,
 	return ret;
 }
 
+static const char *line_fault(const char *line, int size, bool last)
+{
+	const char *end = line + strcspn(line, "\r\n");
+
+	/* After a comment, the whole file would pass for more of it. */
+	if (end[strspn(end, " \t\r\n")])
+		return "lines end in CR alone; save the file with LF or CRLF";
+	if (strchr(line, '\n') || last)
+		return NULL;
+	return (int)strlen(line) < size - 1 ? "this is not plain text; save the file as UTF-8"
+					    : "the line is too long";
+}
+
 /* inih neither tells its handler the line, nor notices one that is too long. */
 static char *loader_read_line(char *line, int size, void *context)
 {
 	struct loader *loader = context;
+	const char *fault;
 
 	if (loader->status || !fgets(line, size, loader->file))
 		return NULL;
 	loader->line++;
-	if (strchr(line, '\n') || feof(loader->file))
+	fault = line_fault(line, size, feof(loader->file));
+	if (!fault)
 		return line;
-	loader->status = error_set(
-		loader->err, -EINVAL, "%s, line %d: %s", loader->path, loader->line,
-		(int)strlen(line) < size - 1 ? "this is not plain text; save the file as UTF-8"
-					     : "the line is too long");
+	loader->status = error_set(loader->err, -EINVAL, "%s, line %d: %s", loader->path,
+				   loader->line, fault);
 	return NULL;
 }
 
@@ -79,7 +92,14 @@ static int loader_handle(void *context, UNUSED const char *section, const char *
 	char place[512];
 
 	snprintf(place, sizeof(place), "%s, line %d", loader->path, loader->line);
-	loader->status = loader_set(loader, place, key, value);
+	if ((*value == '"' || *value == '\'') && !strchr(value + 1, *value))
+		loader->status =
+			error_set(loader->err, -EINVAL,
+				  "%s: the quote is not closed; # or ; after a space starts a "
+				  "comment even in quotes, but not in --set",
+				  place);
+	else
+		loader->status = loader_set(loader, place, key, value);
 	return 1;
 }
 
@@ -160,6 +180,12 @@ static int config_check(const struct agent_config *config, struct ktally_error *
 				 "make them equal for back-to-back windows");
 	if (config->sampling.processes.count && *config->sampling.cgroup)
 		return error_set(err, -EINVAL, "process and cgroup are both set; keep one");
+	/* A window's age counts from its start, for Pyroscope too. */
+	if (*push->url && push->max_age && config->schedule.duration >= push->max_age)
+		return error_set(
+			err, -EINVAL,
+			"every window would be older than push_max_age when it ends; "
+			"shorten sample_duration, or raise that limit here and in the server");
 	if (*push->basic_auth_file && *push->bearer_token_file)
 		return error_set(
 			err, -EINVAL,

@@ -34,6 +34,7 @@ struct pusher {
 	struct uploader *uploader;
 	struct spool_job job;
 	enum upload_result last_failure; /* UPLOAD_ACCEPTED while all is well */
+	long last_cause;
 };
 
 static bool past_deadline(const struct pusher *pusher)
@@ -105,16 +106,21 @@ static void pusher_account(struct pusher *pusher, const struct part *part,
 /* An outage is logged when it begins, changes and ends. */
 static void pusher_report(struct pusher *pusher, enum upload_result result, const char *why)
 {
+	long cause = uploader_cause(pusher->uploader);
+
 	if (result == UPLOAD_REFUSED)
 		log_warn(pusher->log, "push: the server refused profile %" PRIu64 ": %s",
 			 pusher->job.name.sequence, why);
 	else if (result == UPLOAD_ACCEPTED && pusher->last_failure != UPLOAD_ACCEPTED)
 		log_info(pusher->log, "push: %s accepts profiles again", pusher->config.url);
-	else if (result != pusher->last_failure)
+	else if (result != UPLOAD_ACCEPTED &&
+		 (result != pusher->last_failure || cause != pusher->last_cause))
 		log_warn(pusher->log, "push to %s failed, and will be retried from the spool: %s",
 			 pusher->config.url, why);
-	if (result != UPLOAD_REFUSED)
+	if (result != UPLOAD_REFUSED) {
 		pusher->last_failure = result;
+		pusher->last_cause = cause;
+	}
 }
 
 /* Gives -EAGAIN if the rest of the window must wait. */

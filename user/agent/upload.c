@@ -15,6 +15,7 @@ struct uploader {
 	CURL *curl;
 	bool (*cancelled)(void *context);
 	void *context;
+	long cause;
 	char error[CURL_ERROR_SIZE];
 	char reply[300]; /* its start, for the log */
 };
@@ -196,11 +197,13 @@ enum upload_result uploader_send(struct uploader *uploader, const struct push_co
 	CURLcode code;
 
 	*retry_after = 0;
+	uploader->cause = 0;
 	curl_easy_reset(uploader->curl);
 	if (set_credentials(uploader->curl, config, why))
 		return UPLOAD_DENIED;
 	code = uploader_post(uploader, config, body, size);
 	if (code) {
+		uploader->cause = -(long)code;
 		error_format(why, -EIO, "%s",
 			     *uploader->error ? uploader->error : curl_easy_strerror(code));
 		return code == CURLE_OPERATION_TIMEDOUT || code == CURLE_ABORTED_BY_CALLBACK
@@ -210,9 +213,15 @@ enum upload_result uploader_send(struct uploader *uploader, const struct push_co
 	curl_easy_getinfo(uploader->curl, CURLINFO_RESPONSE_CODE, &status);
 	curl_easy_getinfo(uploader->curl, CURLINFO_RETRY_AFTER, &seconds);
 	*retry_after = seconds > 0 ? (u64)MIN_OF(seconds, 600) * NS_PER_SEC : 0;
+	uploader->cause = status;
 	result = classify(status);
 	error_format(why, -EIO, "HTTP %ld %s%s", status, text_trim(uploader->reply),
 		     result == UPLOAD_DENIED ? "; check push_url, push_tenant and the credentials"
 					     : "");
 	return result;
+}
+
+long uploader_cause(const struct uploader *uploader)
+{
+	return uploader->cause;
 }

@@ -27,3 +27,5 @@ void uploader_free(struct uploader *uploader);
 enum upload_result uploader_send(struct uploader *uploader, const struct push_config *config,
 				 const void *body, size_t size, u64 *retry_after,
 				 struct ktally_error *why);
+/* Of the last request: equal for two that ended in the same way, whatever their messages. */
+long uploader_cause(const struct uploader *uploader);
