@@ -24,6 +24,8 @@ teardown() {
 	echo 'sampling_frequency=fast' >>a.conf
 	run -1 "$KTALLY" agent -c a.conf --check
 	[[ $output = *"a.conf, line 5: sampling_frequency: 'fast' is not a whole number"* ]]
+	run -2 "$KTALLY" agent --set cgroup= --check
+	[[ $output = *'cgroup: give a path, or none'* ]]
 	run -2 "$KTALLY" agent --set colour=red --check
 	[[ $output = *"unknown key 'colour'"* ]]
 }
@@ -181,7 +183,7 @@ is_unloaded() {
 	next_round
 	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 1 1000
 
-	reload cgroup= "process=$TARGET"
+	reload cgroup=none "process=$TARGET"
 	kill -9 "$TARGET"
 	eventually logged "process $TARGET is not running"
 	[ "$(http_status '/debug/pprof/profile?seconds=1')" = 503 ]

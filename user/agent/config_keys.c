@@ -24,6 +24,7 @@ enum key_type {
 	KEY_SIZE,
 	KEY_TEXT,
 	KEY_PIDS,
+	KEY_CGROUP,
 	KEY_UNWIND,
 };
 
@@ -74,7 +75,7 @@ static const struct key keys[] = {
 	KEY("main_loop_iterations", schedule.iterations, KEY_NUMBER, "0", 0, UINT32_MAX),
 	KEY("use_fixed_seed", schedule.seed, KEY_NUMBER, "0", 0, UINT32_MAX),
 	KEY("process", sampling.processes, KEY_PIDS),
-	KEY("cgroup", sampling.cgroup, KEY_TEXT),
+	KEY("cgroup", sampling.cgroup, KEY_CGROUP),
 	KEY("events", sampling.events, KEY_TEXT, .check = session_check_events),
 	KEY("sampling_frequency", sampling.frequency, KEY_NUMBER, NULL, 0, 100000),
 	KEY("sampling_period", sampling.period, KEY_NUMBER, NULL, 0, UINT32_MAX),
@@ -250,6 +251,12 @@ static int set_key(struct agent_config *config, const struct key *key, const cha
 		return 0;
 	case KEY_PIDS:
 		return set_pids(text, field, err);
+	case KEY_CGROUP:
+		/* As with pids: an empty variable must not widen the target. */
+		if (!*text)
+			return error_set(err, -EINVAL, "give a path, or none");
+		set_text(field, strcasecmp(text, "none") == 0 ? "" : text);
+		return 0;
 	case KEY_TEXT:
 		set_text(field, text);
 		return key->check && *text ? key->check(text, err) : 0;
@@ -331,6 +338,8 @@ void config_print(const struct agent_config *config, FILE *out)
 		fprintf(out, "%s=", key->name);
 		if (key->type == KEY_TEXT)
 			text_print(out, field);
+		else if (key->type == KEY_CGROUP)
+			text_print(out, *(const char *)field ? field : "none");
 		else if (key->type == KEY_PIDS)
 			print_pids(field, out);
 		else if (key->type == KEY_UNWIND)
