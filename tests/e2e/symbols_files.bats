@@ -199,6 +199,16 @@ os.execve(fd, ["names", "0.2"], {})' "$BATS_FILE_TMPDIR/full"
 	END
 }
 
+@test "DWARF strings that lack their end are not read past their section" {
+	for section in str line_str; do
+		objcopy --dump-section ".debug_$section=strings" names
+		tr '\0' x <strings >endless
+		objcopy --update-section ".debug_$section=endless" names
+	done
+	name_damaged
+	mostly ';main;visible;hidden;middlex[^;]*;innerx[^;]*(;|$)'
+}
+
 @test "MiniDebugInfo that inflates without end is cut off" {
 	need_tools xz
 	head -c 40M /dev/zero | xz -0 >bomb.xz

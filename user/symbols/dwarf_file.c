@@ -95,6 +95,7 @@ static int load_section(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_
 {
 	int status = reserve(file, fd, header->sh_size);
 	GElf_Chdr compression;
+	Elf_Data *data;
 	u64 size;
 
 	if (!status && (header->sh_flags & SHF_COMPRESSED)) {
@@ -103,12 +104,42 @@ static int load_section(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_
 		status = reserve(file, fd, compression.ch_size);
 		return status ? status : inflate_section(file, section, header, &compression);
 	}
-	/* The older form, which libdw inflates: "ZLIB", then the size. */
-	if (!status && name[1] == 'z')
-		status = file_read(fd, &size, sizeof(size), header->sh_offset + strlen("ZLIB"))
-				 ? reserve(file, fd, be64toh(size))
-				 : FILE_DAMAGED;
-	return status;
+	if (status || name[1] != 'z')
+		return status;
+	/* The older form: "ZLIB", then the size. libdw would inflate a second such layer. */
+	if (!file_read(fd, &size, sizeof(size), header->sh_offset + strlen("ZLIB")))
+		return FILE_DAMAGED;
+	status = reserve(file, fd, be64toh(size));
+	if (status)
+		return status;
+	data = elf_compress_gnu(section, 0, 0) > 0 ? elf_getdata(section, NULL) : NULL;
+	return data && (data->d_size < strlen("ZLIB") || memcmp(data->d_buf, "ZLIB", 4) != 0)
+		       ? 0
+		       : FILE_DAMAGED;
+}
+
+/* libdw takes every string to end within its section, so a zero is put behind one that does not. */
+static int end_strings(struct dwarf_file *file, int fd, Elf_Scn *section, const char *name)
+{
+	const char *kind = strchr(name, '_') + 1;
+	Elf_Data *data = elf_getdata(section, NULL);
+	char *copy;
+	int status;
+
+	if (!data || !data->d_buf || !data->d_size || !((char *)data->d_buf)[data->d_size - 1] ||
+	    (strcmp(kind, "info") != 0 && strcmp(kind, "str") != 0 &&
+	     strcmp(kind, "line_str") != 0))
+		return 0;
+	status = reserve(file, fd, data->d_size);
+	if (status)
+		return status;
+	copy = calloc(data->d_size + 1, 1);
+	if (!copy || vec_push(&file->buffers, copy)) {
+		free(copy);
+		return -ENOMEM;
+	}
+	data->d_buf = memcpy(copy, data->d_buf, data->d_size);
+	return 0;
 }
 
 /* A path, then a build-id. */
@@ -138,7 +169,8 @@ static int prepare_sections(struct dwarf_file *file, int fd)
 			return FILE_DAMAGED;
 		name = elf_file_section_name(file->elf, &header);
 		if (header.sh_type != SHT_NOBITS && is_needed(name)) {
-			status = load_section(file, fd, section, &header, name);
+			status = load_section(file, fd, section, &header, name)
+					 ?: end_strings(file, fd, section, name);
 			loaded++;
 		} else if (strstr(name, "debug")) {
 			header.sh_type = SHT_NOBITS;

@@ -10,7 +10,7 @@ struct dwarf_file {
 	Elf *elf;
 	Dwarf *dwarf;
 	size_t memory;
-	VEC(void *) buffers; /* sections that we inflated */
+	VEC(void *) buffers; /* sections that we inflated or copied */
 	/* The file that holds the common part, if dwz has been at work. */
 	const char *shared_path;
 	struct build_id shared_id;
