@@ -166,15 +166,6 @@ static bool live_will_replace(const struct live *live, u32 pid)
 	return false;
 }
 
-static bool has_mappings(const struct queue *events)
-{
-	for (size_t i = 0; i < queue_length(events); i++) {
-		if (queue_peek(events, i)->type == EVENT_MMAP)
-			return true;
-	}
-	return false;
-}
-
 /* With `check`, what /proc shows is dropped if it is of a later program than the one at `time`. */
 static int live_read_process(struct live *live, u32 pid, u64 time, bool check,
 			     struct ktally_error *err)
@@ -182,7 +173,8 @@ static int live_read_process(struct live *live, u32 pid, u64 time, bool check,
 	struct known_process *known = map_get(&live->known, pid);
 	struct queue found = { 0 };
 	struct event event;
-	int ret = procfs_describe(pid, time, &found, err);
+	bool whole;
+	int ret = procfs_describe(pid, time, &found, &whole, err);
 
 	if (ret == -EACCES) {
 		if (!live->warned && err)
@@ -194,8 +186,8 @@ static int live_read_process(struct live *live, u32 pid, u64 time, bool check,
 		ret = live_read(live, err);
 	if (ret)
 		goto out;
-	/* A process on its way out has a name still, but no mappings to put in place of ours. */
-	if ((check && live_will_replace(live, pid)) || (known && !has_mappings(&found)))
+	/* A process on its way out has a name still, but not all the mappings that we know. */
+	if ((check && live_will_replace(live, pid)) || (known && !whole))
 		queue_free(&found);
 	if (!known || queue_length(&found))
 		known = live_begin_incarnation(live, pid, false);

@@ -13,7 +13,7 @@ struct description {
 	struct queue *queue;
 	struct ktally_error *err;
 	u32 memory_tid; /* the thread whose maps file had something in it */
-	bool denied;
+	bool denied, cut;
 };
 
 static FILE *thread_open(u32 pid, u32 tid, const char *name)
@@ -97,6 +97,8 @@ static int describe_code(struct description *description, u32 tid)
 		if (procfs_parse_mapping(line, &event.mmap) && event.mmap.prot & PROT_EXEC)
 			ret = queue_push(description->queue, &event, description->err);
 	}
+	/* The list ends early, and with no error, if the memory goes while it is being read. */
+	description->cut = description->memory_tid && pread(fileno(file), line, 1, 0) != 1;
 	free(line);
 	fclose(file);
 	return ret;
@@ -111,7 +113,7 @@ static int describe_thread(void *context, u32 tid)
 	return ret || description->memory_tid ? ret : describe_code(description, tid);
 }
 
-int procfs_describe(u32 pid, u64 time, struct queue *queue, struct ktally_error *err)
+int procfs_describe(u32 pid, u64 time, struct queue *queue, bool *whole, struct ktally_error *err)
 {
 	struct description description = { .event = { .pid = pid, .time = time },
 					   .queue = queue,
@@ -119,6 +121,7 @@ int procfs_describe(u32 pid, u64 time, struct queue *queue, struct ktally_error 
 	struct event exit = { .type = EVENT_EXIT, .pid = pid, .tid = pid, .time = time };
 	int ret = process_for_each_thread(pid, describe_thread, &description);
 
+	*whole = description.memory_tid && !description.cut;
 	if (!ret && description.memory_tid && description.memory_tid != pid)
 		ret = queue_push(queue, &exit, err);
 	if (!ret && description.denied)
