@@ -54,7 +54,10 @@ with_capabilities() {
 	wait "$gated"
 	kill "$recorder"
 	wait "$recorder"
+	cat log
+	accounts_add_up
 	for function in worker offspring bottom; do
+		grep -m5 "$function" out.folded
 		within "$(count "^[^[].*;$function" <out.folded)" 5 120
 	done
 	[ "$(count ';do_idle;.*(halt|mwait)' <out.folded)" = 0 ]
