@@ -201,8 +201,8 @@ os.execve(fd, ["names", "0.2"], {})' "$BATS_FILE_TMPDIR/full"
 
 @test "DWARF strings that lack their end are not read past their section" {
 	for section in str line_str; do
-		objcopy --dump-section ".debug_$section=strings" names
-		tr '\0' x <strings >endless
+		objcopy --dump-section ".debug_$section=ended" names
+		tr '\0' x <ended >endless
 		objcopy --update-section ".debug_$section=endless" names
 	done
 	name_damaged
