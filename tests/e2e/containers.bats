@@ -76,6 +76,11 @@ overlay() {
 		exec "$@"' "$1")
 }
 
+# runc starts from a copy of itself whose path is "/", and which may be gone before it is opened.
+warnings() {
+	grep '^ktally: warning' log | grep -v 'no names for /:' || true
+}
+
 @test "the container's own file gives the names, not the host's at that path" {
 	bundle . "$PROGRAM" 0.1 /run/go
 	start_container

@@ -110,12 +110,12 @@ fills_the_run() {
 
 @test "with cpu-clock, the two add up to the time on the wall" {
 	need_tools go
-	record -e cpu-clock,off-cpu -F 2000 -o out.pb.gz -- "$WAITS" work 300 sleep 200 >measured
-	near "$(total ';main;work(;|$)')" $((300000000 + $(measured work))) 10
+	record -e cpu-clock,off-cpu -F 3001 -o out.pb.gz -- "$WAITS" work 1200 sleep 200 >measured
+	near "$(total ';main;work(;|$)')" $((1200000000 + $(measured work))) 10
 	near "$(total long_sleep)" "$(measured long_sleep)"
 	go tool pprof -symbolize=none -raw out.pb.gz |
 		grep -qx 'samples/count cpu/nanoseconds off_cpu/nanoseconds wall/nanoseconds\[dflt\]'
-	near "$(by_pprof ';main;work(;|$)' out.pb.gz -sample_index=cpu)" 300000000 10
+	near "$(by_pprof ';main;work(;|$)' out.pb.gz -sample_index=cpu)" 1200000000 10
 }
 
 @test "-p counts threads that are blocked from start to end, for the length of the run" {

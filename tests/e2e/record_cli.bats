@@ -173,7 +173,7 @@ as_nobody() {
 
 @test "a full disk does not leave the command behind" {
 	ln -s /dev/full full.data
-	run -1 "$KTALLY" record -F 5000 -d 1h -o full.data -- \
+	run -1 "$KTALLY" record -F 5000 -d 1s -o full.data -- \
 		sh -c 'echo $$ >pid; exec burn deep 30 200 >/dev/null 2>&1 3>&-'
 	[[ $output = *'No space left'* ]]
 	[ ! -e "/proc/$(cat pid)" ]

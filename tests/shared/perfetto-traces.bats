@@ -18,7 +18,7 @@ setup() {
 # ask TRACE QUERY...: sets `answers` to the one value of each, and `problems` to all that Perfetto
 # counted as an error or a loss.
 ask() {
-	local trace=$1 query columns="(select group_concat(name) from stats
+	local trace=$1 query columns="(select group_concat(distinct name) from stats
 		where value > 0 and severity != 'info')" row
 	shift
 	for query; do
