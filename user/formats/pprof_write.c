@@ -12,6 +12,7 @@
 #include "base/vec.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_LEVEL 4 /* the default takes twice as long, to save a tenth */
 #define FLUSH_SIZE 65536
 
 struct writer {
@@ -280,8 +281,8 @@ int pprof_write(const struct profile *profile, FILE *out, bool gzip, struct ktal
 
 	if (status)
 		return status;
-	if (gzip && deflateInit2(&writer.zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-				 8, Z_DEFAULT_STRATEGY) != Z_OK)
+	if (gzip && deflateInit2(&writer.zlib, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
+				 Z_DEFAULT_STRATEGY) != Z_OK)
 		return error_no_memory(err);
 	put_header(&writer);
 	put_samples(&writer);

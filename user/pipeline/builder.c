@@ -12,6 +12,7 @@
 #define KERNEL_HALF 0xff00000000000000
 /* The key of a process that the tracker does not know has this bit and the pid. */
 #define UNKNOWN_PROCESS (UINT64_C(1) << 63)
+#define RECENT_FRAME_BITS 10
 
 /* A profile in the making. */
 struct part {
@@ -42,6 +43,13 @@ struct held {
 	VEC(u64) frames;
 };
 
+/* Most frames are the same few callers, which this finds with one access to memory. */
+struct recent_frame {
+	const struct frame_table *table;
+	u64 serial, address;
+	u32 frame;
+};
+
 struct builder {
 	struct builder_options options;
 	struct binary_store *store;
@@ -62,6 +70,7 @@ struct builder {
 	struct part *last_part;
 	const struct process *last_process, *kernel;
 	u32 last_pid;
+	struct recent_frame recent[1 << RECENT_FRAME_BITS];
 };
 
 static void part_free(struct part *part)
@@ -112,6 +121,7 @@ static void drop_parts(struct builder *builder)
 	repeats_free(&builder->repeats);
 	builder->held.present = false;
 	builder->last_part = NULL;
+	memset(builder->recent, 0, sizeof(builder->recent));
 }
 
 /* Code that the kernel has loaded since it was described is still the kernel's. */
@@ -146,6 +156,20 @@ static void push_frame(struct walk *walk, u32 frame)
 	walk->builder->stack.items[walk->builder->stack.count++] = frame;
 }
 
+static u32 frame_at(struct walk *walk, const struct mapping *mapping, u64 address)
+{
+	struct recent_frame *recent =
+		&walk->builder->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_FRAME_BITS)];
+
+	if (!mapping)
+		return frame_table_frame(walk->table, NULL, address);
+	if (recent->address != address || recent->serial != mapping->serial ||
+	    recent->table != walk->table)
+		*recent = (struct recent_frame){ walk->table, mapping->serial, address,
+						 frame_table_frame(walk->table, mapping, address) };
+	return recent->frame;
+}
+
 /*
  * The leaf counts even if it is in no mapping. Other such addresses are, in a recording, the litter
  * that walking frame pointers leaves; in a live stack they are real callers, and show as a gap.
@@ -163,7 +187,7 @@ static void push_chain(struct walk *walk, const u64 *chain, u32 depth, bool user
 		    mapping == &walk->builder->whole_kernel)
 			mapping = find_mapping(walk, address, user);
 		if (mapping || (has_leaf && !i) || (walk->builder->live && !in_gap))
-			push_frame(walk, frame_table_frame(walk->table, mapping, address));
+			push_frame(walk, frame_at(walk, mapping, address));
 		in_gap = !mapping;
 	}
 }
