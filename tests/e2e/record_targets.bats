@@ -72,6 +72,31 @@ took() {
 	within "$(share ';alpha' <inner)" 90 100
 }
 
+@test "--spare-bystanders samples a command, processes and a cgroup, each once" {
+	record -F 999 --spare-bystanders -- sh -c 'alpha 0.2 & omega 0.2; wait'
+	took ';alpha' 200
+	took ';omega' 200
+
+	root=$(findmnt -nft cgroup2 -o TARGET) || missing "needs cgroup v2"
+	cgroup=$(mktemp -d "$root/ktally-test.XXXXXX")
+	mkdir "$cgroup/inner"
+	for by in pid cgroup; do
+		rm -f gate log
+		start_gated burn threads 0.2 2
+		echo "$gated" >"$cgroup/inner/cgroup.procs"
+		target=(-p "$gated,$gated")
+		[ $by = pid ] || target=(--cgroup "$cgroup")
+		start_recording -F 999 --spare-bystanders "${target[@]}"
+		open_gate
+		wait "$gated"
+		[ $by = pid ] || kill "$recorder"
+		wait "$recorder"
+		accounts_add_up
+		took ';worker' 400
+		took ';offspring' 200
+	done
+}
+
 @test "exec of another binary at the same address" {
 	[ "$(nm "$BIN/alpha" | grep twin_run)" = "$(nm "$BIN/omega" | grep twin_run)" ]
 	record -F 999 -- alpha 0.3 "$BIN/omega" 0.1 "$BIN/alpha" 0.2

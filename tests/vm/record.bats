@@ -93,6 +93,23 @@ with_capabilities() {
 	within "$(count '^_start;.*;split' <out.folded)" 5 120
 }
 
+@test "--spare-bystanders sets no timer where the target does not run" {
+	timers_while_asleep() {
+		rm -f log
+		start_recording "$@" -p "$gated"
+		timers=$(grep -c perf_swevent_hrtimer /proc/timer_list || true)
+		kill "$recorder"
+		wait "$recorder"
+	}
+	start_gated cat
+	timers_while_asleep
+	within "$timers" 1 "$(nproc)"
+	timers_while_asleep --spare-bystanders
+	[ "$timers" = 0 ]
+	run -2 record -a --spare-bystanders
+	[[ $output = *'no bystanders'* ]]
+}
+
 @test "a user with the documented capabilities profiles another's process" {
 	start burn deep 60
 	echo 3 >/proc/sys/kernel/perf_event_paranoid

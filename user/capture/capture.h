@@ -18,6 +18,7 @@ struct capture_options {
 	bool timeline;	       /* each sample on its own, with its time and CPU */
 	bool cgroups;	       /* samples say which cgroup they were taken in */
 	bool idle;	       /* TARGET_MACHINE: sample idle CPUs too */
+	bool spare_bystanders; /* events follow the target, and miss its short-lived tasks */
 	u64 min_off_cpu_ns;    /* shorter waits are not samples */
 	u64 drain_interval_ns; /* how often events reach the sink; 0 for the default */
 	size_t table_bytes;    /* kernel memory for unwind tables; 0 for the default */

@@ -21,6 +21,15 @@ struct descriptors {
 	VEC(int) fds;
 };
 
+/* What a sampling event is bound to, as perf_event_open() takes it. */
+struct scope {
+	int pid, cpu;
+	unsigned long flags;
+};
+
+/* For an event that need only exist: a tracepoint's program runs anyway, and on every CPU. */
+#define SCOPE_SELF ((struct scope){ .cpu = -1 })
+
 struct cpu_events {
 	int anchor; /* owns the ring; -1 while the CPU is offline */
 	struct sideband_ring ring;
@@ -33,9 +42,9 @@ struct perf_events {
 	const struct capture_options *options;
 	struct engine *engine;
 	int cgroup_fd, epoll;
-	bool whole_cpus; /* the anchors report all processes */
-	bool adopted;	 /* followers have been added since the start */
-	struct descriptors tracepoints;
+	bool whole_cpus;	    /* the anchors report all processes */
+	bool adopted;		    /* followers have been added since the start */
+	struct descriptors roaming; /* samplers that belong to no CPU */
 	u32 cpu_count;
 	struct cpu_events cpus[];
 };
@@ -80,7 +89,12 @@ static int open_error(struct ktally_error *err, int code, const char *what)
 	return error_set(err, code, "cannot open a perf event for %s: %m; %s", what, cure);
 }
 
-static int sampler_open(const struct sampler *sampler, bool idle, int pid, int cpu,
+static bool scope_is_self(struct scope scope)
+{
+	return !scope.pid && scope.cpu < 0;
+}
+
+static int sampler_open(const struct sampler *sampler, bool idle, struct scope scope,
 			struct ktally_error *err)
 {
 	s64 max_rate = sysctl_number("kernel/perf_event_max_sample_rate", INT64_MAX);
@@ -93,8 +107,8 @@ static int sampler_open(const struct sampler *sampler, bool idle, int pid, int c
 		.sample_period = sampler->frequency ?: sampler->period,
 		.freq = sampler->frequency != 0,
 		.exclude_idle = clock && !idle,
-		/* A tracepoint's program runs anyway, and on every CPU. */
-		.disabled = pid == 0,
+		.disabled = scope_is_self(scope),
+		.inherit = scope.pid && scope.cpu < 0,
 	};
 	int fd;
 
@@ -103,7 +117,7 @@ static int sampler_open(const struct sampler *sampler, bool idle, int pid, int c
 				 "%" PRIu64 " Hz is above the kernel's limit of %" PRId64
 				 ": ask for less, or raise kernel.perf_event_max_sample_rate",
 				 rate, max_rate);
-	fd = event_open(&attr, pid, cpu, 0);
+	fd = event_open(&attr, scope.pid, scope.cpu, scope.flags);
 	if ((fd == -ENOENT || fd == -EOPNOTSUPP || fd == -EINVAL) &&
 	    sampler->type != PERF_TYPE_SOFTWARE && sampler->type != PERF_TYPE_TRACEPOINT)
 		return error_set(err, -EOPNOTSUPP,
@@ -115,14 +129,14 @@ static int sampler_open(const struct sampler *sampler, bool idle, int pid, int c
 
 int perf_event_probe(const struct sampler *sampler, struct ktally_error *err)
 {
-	int fd = sampler_open(sampler, false, 0, -1, err);
+	int fd = sampler_open(sampler, false, SCOPE_SELF, err);
 
 	return fd < 0 ? fd : close(fd);
 }
 
-/* Attaches the samplers that are tracepoints, or else those of one CPU. */
-static int samplers_attach(struct perf_events *events, int cpu, struct descriptors *links,
-			   struct ktally_error *err)
+/* Attaches the samplers that are tracepoints, for SCOPE_SELF, or else the others. */
+static int samplers_attach(struct perf_events *events, struct scope scope,
+			   struct descriptors *links, struct ktally_error *err)
 {
 	const struct capture_options *options = events->options;
 	int ret = 0;
@@ -132,9 +146,9 @@ static int samplers_attach(struct perf_events *events, int cpu, struct descripto
 		int fd;
 
 		if (sampler->unit == WEIGHT_OFF_CPU_NS ||
-		    (sampler->type == PERF_TYPE_TRACEPOINT) != (cpu < 0))
+		    (sampler->type == PERF_TYPE_TRACEPOINT) != scope_is_self(scope))
 			continue;
-		fd = sampler_open(sampler, options->idle, cpu < 0 ? 0 : -1, cpu, err);
+		fd = sampler_open(sampler, options->idle, scope, err);
 		if (fd < 0)
 			return fd;
 		ret = descriptors_add(links, engine_attach(events->engine, fd, i, err), err);
@@ -169,6 +183,23 @@ static int cpu_follow_cgroup(struct perf_events *events, u32 index, struct ktall
 	return descriptors_add(&cpu->own, fd, err) ?: cpu_listen(cpu, fd, err);
 }
 
+static int cpu_sample(struct perf_events *events, u32 index, struct ktally_error *err)
+{
+	struct scope scope = { .pid = -1, .cpu = (int)index };
+
+	if (events->options->spare_bystanders) {
+		if (events->cgroup_fd < 0)
+			return 0;
+		if (events->whole_cpus)
+			return error_set(err, -EOPNOTSUPP,
+					 "cgroup v2 has no perf_event controller here: leave out "
+					 "--spare-bystanders, or use -p");
+		scope.pid = events->cgroup_fd;
+		scope.flags = PERF_FLAG_PID_CGROUP;
+	}
+	return samplers_attach(events, scope, &events->cpus[index].own, err);
+}
+
 /* Leaves an offline CPU as it is. */
 static int cpu_open(struct perf_events *events, u32 index, struct ktally_error *err)
 {
@@ -192,7 +223,7 @@ static int cpu_open(struct perf_events *events, u32 index, struct ktally_error *
 	if (!ret && events->cgroup_fd >= 0 && !events->whole_cpus)
 		ret = cpu_follow_cgroup(events, index, err);
 	if (!ret)
-		ret = samplers_attach(events, (int)index, &cpu->own, err);
+		ret = cpu_sample(events, index, err);
 	if (ret)
 		cpu_close(cpu);
 	return ret == -ENODEV ? 0 : ret;
@@ -247,6 +278,34 @@ static int follow_processes(struct perf_events *events, struct ktally_error *err
 			ret = process_for_each_thread(target->pids[i], follow_thread, &following);
 	}
 	map_free(&following.threads);
+	return ret;
+}
+
+static int list_thread(void *threads, u32 tid)
+{
+	return map_insert(threads, tid) ? 0 : -ENOMEM;
+}
+
+/* All are listed first: one that had inherited its events, and got more, would count twice. */
+static int sample_threads(struct perf_events *events, struct ktally_error *err)
+{
+	const struct target *target = &events->options->target;
+	struct map threads = { 0 };
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < target->pid_count; i++) {
+		if (process_for_each_thread(target->pids[i], list_thread, &threads))
+			ret = error_no_memory(err);
+	}
+	map_for_each(thread, &threads) {
+		struct scope scope = { .pid = (int)thread->key, .cpu = -1 };
+
+		if (!ret)
+			ret = samplers_attach(events, scope, &events->roaming, err);
+		if (ret == -ESRCH)
+			ret = 0;
+	}
+	map_free(&threads);
 	return ret;
 }
 
@@ -328,13 +387,15 @@ int perf_events_new(const struct capture_options *options, struct engine *engine
 	events->epoll = epoll;
 	events->cpu_count = cpu_count;
 	events->whole_cpus = needs_whole_cpus(events);
-	ret = samplers_attach(events, -1, &events->tracepoints, err);
+	ret = samplers_attach(events, SCOPE_SELF, &events->roaming, err);
 	for (u32 index = 0; !ret && index < cpu_count; index++) {
 		events->cpus[index].anchor = -1;
 		ret = cpu_open(events, index, err);
 	}
 	if (!ret && !events->whole_cpus && cgroup_fd < 0)
 		ret = follow_processes(events, err);
+	if (!ret && options->spare_bystanders && cgroup_fd < 0)
+		ret = sample_threads(events, err);
 	if (ret)
 		perf_events_free(events);
 	else
@@ -350,7 +411,7 @@ void perf_events_free(struct perf_events *events)
 		descriptors_close(&events->cpus[index].followers);
 		cpu_close(&events->cpus[index]);
 	}
-	descriptors_close(&events->tracepoints);
+	descriptors_close(&events->roaming);
 	free(events);
 }
 

@@ -28,6 +28,7 @@ static const char help[] =
 	"      --min-off-cpu DURATION  leave out shorter waits, such as 100us\n"
 	"      --unwind auto|fp     by unwind tables, or by frame pointers alone\n"
 	"      --timeline           keep each sample's time and CPU\n"
+	"      --spare-bystanders   interrupt only the target; misses short-lived processes\n"
 	"\n"
 	"Output:\n"
 	"  -o, --output FILE        may be repeated; the name gives the format: .pb.gz or .pprof,\n"
@@ -54,6 +55,7 @@ enum {
 	OPTION_MIN_OFF_CPU,
 	OPTION_UNWIND,
 	OPTION_TIMELINE,
+	OPTION_SPARE,
 	OPTION_FORMAT,
 	OPTION_LABELS,
 	OPTION_NO_LINES,
@@ -73,6 +75,7 @@ static const struct option long_options[] = {
 	{ "min-off-cpu", required_argument, NULL, OPTION_MIN_OFF_CPU },
 	{ "unwind", required_argument, NULL, OPTION_UNWIND },
 	{ "timeline", no_argument, NULL, OPTION_TIMELINE },
+	{ "spare-bystanders", no_argument, NULL, OPTION_SPARE },
 	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "labels", required_argument, NULL, OPTION_LABELS },
@@ -164,6 +167,9 @@ static int parse_option(struct record_options *options, int option, char **argv)
 		break;
 	case OPTION_TIMELINE:
 		capture->timeline = true;
+		break;
+	case OPTION_SPARE:
+		capture->spare_bystanders = true;
 		break;
 	case OPTION_FORMAT:
 		options->outputs.format = optarg;
@@ -285,6 +291,9 @@ int record_options_parse(struct record_options *options, int argc, char **argv)
 	status = cli_target_finish(&options->target, NAME, argv + optind);
 	if (!status && options->capture.idle && options->target.target.kind != TARGET_MACHINE)
 		return cli_usage_error(NAME, "--idle goes with -a");
+	if (!status && options->capture.spare_bystanders &&
+	    options->target.target.kind == TARGET_MACHINE)
+		return cli_usage_error(NAME, "-a has no bystanders: leave out --spare-bystanders");
 	return status ?: resolve_outputs(options, argc, argv) ?: resolve_events(options);
 }
 
