@@ -73,7 +73,7 @@ struct unwind_rule {
 	__s16 bp_offset, bx_offset; /* where they are saved, from the CFA; or SAVED_* */
 };
 
-_Static_assert(sizeof(struct unwind_rule) == 16, "a rule takes two slots of the pool");
+_Static_assert(sizeof(struct unwind_rule) == 16, "a rule takes one slot of the pool");
 
 /* For code that has no table, or lies before a table's first row. */
 #define FRAME_POINTER_RULE                                                                         \

@@ -102,6 +102,11 @@ as_nobody() {
 	refuses 1 'absent/cpu.pb.gz' -o good.folded -o absent/cpu.pb.gz -- touch ran
 	refuses 1 'absent/stats.json' --stats absent/stats.json -- touch ran
 	refuses 1 'there is no process 4194400; find its pid' -p 4194400
+	# The child ends once its parent has become a program that never waits.
+	start sh -c 'until grep -q sleep /proc/$$/comm; do :; done & echo $! >../child; exec sleep 60'
+	has_zombie() { grep -qs '^State:.Z' "/proc/$(cat ../child)/status"; }
+	eventually has_zombie
+	refuses 1 'has ended' -p "$(cat ../child)"
 	refuses 1 'no-such-cgroup' --cgroup /no-such-cgroup
 	refuses 1 'cannot run no-such-program' -- no-such-program
 	run -1 as_nobody record -o /dev/null --format pprof -- true

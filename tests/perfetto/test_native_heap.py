@@ -132,6 +132,15 @@ class Views(Case):
         for wanted in ('"Unreleased malloc size"', '"bytes"', "4194304"):
             self.assertTrue(wanted in page, wanted)
 
+    def test_split_dumps_are_not_summed_or_chosen_from_in_silence(self):
+        first = f"parts/{min(self.split(GROWING))}"
+        self.ktally("report", "parts")
+        self.assertEqual(self.said.count("heap profiles are summed"), 1)
+        self.ktally("report", first, "--timestamps", "200")
+        self.assertIn("is no Perfetto trace", self.said)
+        self.ktally("report", first)
+        self.assertEqual(self.said, "")
+
     def test_report_reads_a_trace(self):
         self.save(GROWING)
         self.assertRegex(self.ktally("report", "trace", "--timestamps", "200", "--diff", "trace",

@@ -53,6 +53,11 @@ int watch_new(const struct target *target, struct watch **out, struct ktally_err
 	} else if (target->kind != TARGET_MACHINE) {
 		for (size_t i = 0; !ret && i < target->pid_count; i++)
 			ret = watch_add(watch, target->pids[i], err);
+		if (!ret && target->kind == TARGET_PROCESSES && watch_target_gone(watch))
+			ret = error_set(err, -ESRCH,
+					"process %u has ended, and waits for its parent; name a "
+					"running one",
+					target->pids[0]);
 	}
 	if (ret)
 		watch_free(watch);

@@ -26,6 +26,7 @@ struct loader {
 	struct binary_store *store;
 	struct load_result *result;
 	size_t out_of_range;
+	bool summed_heaps;
 	struct ktally_error absent; /* from the last input that lacks the chosen process */
 };
 
@@ -272,6 +273,21 @@ static int merge_entry(struct profile_entry *sum, const struct profile_entry *en
 	return profile_merge_common(&sum->profile, entry->profile, NULL, err);
 }
 
+/* A pprof file does not say whose heap it shows, so the sum may be just what was wanted. */
+static void warn_of_summed_heaps(struct loader *loader, const struct profile *profile)
+{
+	size_t count;
+	const struct profile_type *types = profile_types(profile, &count);
+
+	for (size_t i = 0; i < count && !loader->summed_heaps; i++) {
+		loader->summed_heaps = strcmp(profile_string(profile, types[i].unit), "bytes") == 0;
+		if (loader->summed_heaps)
+			log_warn(loader->options->log,
+				 "heap profiles are summed, so memory that two of them hold counts "
+				 "twice; compare those of one process with report --diff");
+	}
+}
+
 static int keep_entry(struct loader *loader, struct profile_entry *entry, struct ktally_error *err)
 {
 	struct profile_list *kept = &loader->result->list;
@@ -285,11 +301,21 @@ static int keep_entry(struct loader *loader, struct profile_entry *entry, struct
 		ret = symbolize_profile(loader->store, entry->profile, err);
 	if (ret)
 		return ret;
-	if (kept->entries.count && !loader->options->build.split)
-		return merge_entry(kept->entries.items, entry, err);
+	if (kept->entries.count && !loader->options->build.split) {
+		ret = merge_entry(kept->entries.items, entry, err);
+		if (!ret)
+			warn_of_summed_heaps(loader, entry->profile);
+		return ret;
+	}
 	ret = profile_list_add(kept, entry, err);
 	entry->profile = NULL;
 	return ret;
+}
+
+static bool asks_for_trace(const struct load_options *options)
+{
+	return (options->has_kind && options->kind != PROFILE_SAMPLES) ||
+	       options->timestamp_count || options->annotate_frames;
 }
 
 static int load_input(struct loader *loader, struct input *input, struct ktally_error *err)
@@ -301,6 +327,11 @@ static int load_input(struct loader *loader, struct input *input, struct ktally_
 
 	if (ret)
 		return ret;
+	if (content != CONTENT_TRACE && asks_for_trace(options))
+		log_warn(options->log,
+			 "%s is no Perfetto trace: --mode, --timestamps and --annotate-frames do "
+			 "not apply to it",
+			 input_name(input));
 	if (content == CONTENT_RECORDING)
 		ret = read_recording(loader, input, &list, err);
 	else if (content == CONTENT_TRACE)

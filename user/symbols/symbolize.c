@@ -1,8 +1,8 @@
 #include "symbols/symbolize.h"
 
-#include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel.h"
 #include "symbols/store.h"
@@ -25,8 +25,7 @@ static struct build_id parse_build_id(const char *hex)
 {
 	struct build_id id = { 0 };
 
-	for (; id.size < BUILD_ID_MAX && isxdigit((u8)hex[0]) && isxdigit((u8)hex[1]); hex += 2)
-		id.bytes[id.size++] = (u8)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
+	id.size = (u8)text_from_hex(hex, id.bytes, BUILD_ID_MAX);
 	return id;
 }
 

@@ -1,6 +1,7 @@
 /* A profile's stacks as Perfetto's interned data. */
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/perfetto/write_parts.h"
 
 enum item_kind {
@@ -40,16 +41,6 @@ static void write_item(const struct scope *scope, Pftrace__Interned *interned)
 	packet_write(scope->ids->out, scope->sequence, &packet);
 }
 
-static size_t from_hex(const char *hex, u8 bytes[BUILD_ID_MAX])
-{
-	size_t size = 0;
-
-	while (size < MIN_OF(strlen(hex) / 2, BUILD_ID_MAX) &&
-	       sscanf(hex + 2 * size, "%2hhx", &bytes[size]) == 1)
-		size++;
-	return size;
-}
-
 static u64 text_id(const struct scope *scope, enum item_kind kind, u32 string)
 {
 	const char *text = profile_string(scope->profile, string);
@@ -65,8 +56,10 @@ static u64 text_id(const struct scope *scope, enum item_kind kind, u32 string)
 
 	if (!claim(scope, kind, string, 0, &item.id))
 		return item.id;
-	item.text = kind == ITEM_BUILD_ID ? (ProtobufCBinaryData){ from_hex(text, bytes), bytes }
-					  : (ProtobufCBinaryData){ strlen(text), (u8 *)text };
+	item.text = (ProtobufCBinaryData){ strlen(text), (u8 *)text };
+	if (kind == ITEM_BUILD_ID)
+		item.text =
+			(ProtobufCBinaryData){ text_from_hex(text, bytes, BUILD_ID_MAX), bytes };
 	*tables[kind] = &item;
 	write_item(scope, &interned);
 	return item.id;
