@@ -547,6 +547,25 @@ static void each_incarnation_has_its_own_perf_map(UNUSED void **state)
 	assert_int_equal(test.warnings, 0);
 }
 
+static void incarnations_share_the_warning_about_their_perf_map(UNUSED void **state)
+{
+	struct mmap_event mmap = { .start = 0x1000, .size = 0x1000, .path = "//anon" };
+	u32 pid = (u32)getpid();
+	char path[32];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map", pid);
+	write_file(path, "no map\n", 7);
+	for (int i = 0; i < 2; i++) {
+		struct profile_mapping code = { .binary =
+							binary_store_open(test.store, pid, &mmap) };
+
+		binary_store_forget_process(test.store, pid);
+		assert_string_equal(name_in(code, 0x1000), "");
+	}
+	unlink(path);
+	assert_int_equal(test.warnings, 1);
+}
+
 #define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -567,6 +586,7 @@ int main(void)
 		STORE_TEST(a_recorded_kernel_is_named_by_its_own_symbols),
 		STORE_TEST(listed_symbols_follow_their_rule),
 		STORE_TEST(each_incarnation_has_its_own_perf_map),
+		STORE_TEST(incarnations_share_the_warning_about_their_perf_map),
 	};
 
 	return cmocka_run_group_tests(tests, load_image, free_image);

@@ -23,6 +23,7 @@ struct jit {
 	u64 start_ticks; /* 0 if the process was not seen alive */
 	int folder;	 /* the process's /tmp */
 	int fd, problem;
+	u64 warning; /* its key in the store's jit_warnings, if it gave one */
 	u64 inode;
 	struct perf_map map;
 };
@@ -153,6 +154,19 @@ static void refresh(struct jit *jit, bool complete)
 		jit->problem = FILE_DAMAGED;
 }
 
+/* A process gets a new binary with each exec and each reading of /proc, but has one map. */
+static void warn_once(struct jit *jit)
+{
+	struct map *warnings = &jit->binary.store->jit_warnings;
+	u64 key = (u64)jit->pid << 32 | (u32)jit->problem;
+
+	if (jit->binary.warned || map_find(warnings, key))
+		return;
+	if (!jit->recorded && map_insert(warnings, key))
+		jit->warning = key;
+	binary_warn(&jit->binary, jit->problem, NULL);
+}
+
 static int jit_begin(struct binary *binary)
 {
 	struct jit *jit = (struct jit *)binary;
@@ -163,7 +177,7 @@ static int jit_begin(struct binary *binary)
 		return -ENOMEM;
 	/* Much generated code has no map, and that is nobody's fault. */
 	if (jit->problem && jit->problem != -ENOENT)
-		binary_warn(binary, jit->problem, NULL);
+		warn_once(jit);
 	return 0;
 }
 
@@ -196,8 +210,11 @@ static void jit_shed(struct binary *binary, enum shed what)
 
 static void jit_destroy(struct binary *binary)
 {
+	struct jit *jit = (struct jit *)binary;
+
 	jit_shed(binary, SHED_DESCRIPTORS);
-	perf_map_free(&((struct jit *)binary)->map);
+	perf_map_free(&jit->map);
+	map_remove(&binary->store->jit_warnings, jit->warning);
 }
 
 static struct jit *jit_new(struct binary_store *store, const char *path)

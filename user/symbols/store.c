@@ -54,6 +54,7 @@ void binary_store_free(struct binary_store *store)
 	map_free(&store->binaries);
 	map_free(&store->keys);
 	map_free(&store->jit_maps);
+	map_free(&store->jit_warnings);
 	roots_close(&store->roots);
 	kernel_free(store->kernel);
 	debuginfod_close(&store->debuginfod);

@@ -71,9 +71,10 @@ struct binary_key {
 
 struct binary_store {
 	struct binary_store_options options;
-	struct map binaries; /* by id */
-	struct map keys;     /* by their hash */
-	struct map jit_maps; /* from a live pid to an id */
+	struct map binaries;	 /* by id */
+	struct map keys;	 /* by their hash */
+	struct map jit_maps;	 /* from a live pid to an id */
+	struct map jit_warnings; /* a set of pids, each with its map's problem */
 	struct roots roots;
 	struct kernel *kernel; /* the running one, once it is needed */
 	struct debuginfod debuginfod;
