@@ -97,7 +97,7 @@ setup() {
 	"$KTALLY" convert dwarf.data -o out.folded
 	perf script -i dwarf.data --no-inline -F ip,sym >by-perf
 	within "$(count "^_start;.*;$MAJOR" <out.folded)" 30 1000
-	within "$(count '^_start;.*Py_BytesMain' <out.folded)" "$(grep -cw Py_BytesMain by-perf)" 100000
+	within "$(count '(^|;)Py_BytesMain(;|$)' <out.folded)" "$(grep -cw Py_BytesMain by-perf)" 100000
 	within "$(count '^_start(;|$)' <out.folded)" "$(grep -cw _start by-perf)" 100000
 }
 

@@ -2,12 +2,12 @@
 # of its UI, and PERFETTO_SEEDS the number of traces of each mode.
 
 load ../e2e/common
+load perfetto
 
 compare() {
 	need_tools node python3
 	[ -d "${PERFETTO_UI:-}" ] || missing "needs PERFETTO_UI"
-	python3 -B "$ROOT/tests/perfetto/compare.py" "$1" 0 "${PERFETTO_SEEDS:-5}" \
-		node "$ROOT/../shared/check/perfetto.js" "$PERFETTO_UI" conv
+	python3 -B "$ROOT/tests/perfetto/compare.py" "$1" 0 "${PERFETTO_SEEDS:-5}" "${PERFETTO[@]}" conv
 }
 
 @test "native heap dumps equal traceconv's" {

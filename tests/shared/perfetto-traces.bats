@@ -1,6 +1,7 @@
 # Perfetto's own trace processor reads what ktally writes. PERFETTO_UI is the folder of its UI.
 
 load ../e2e/common
+load perfetto
 load ../e2e/trace
 
 setup_file() {
@@ -18,14 +19,13 @@ setup() {
 # ask TRACE QUERY...: sets `answers` to the one value of each, and `problems` to all that Perfetto
 # counted as an error or a loss.
 ask() {
-	local trace=$1 query columns="(select group_concat(distinct name) from stats
+	local trace=$1 query columns="(select group_concat(name) from stats
 		where value > 0 and severity != 'info')" row
 	shift
 	for query; do
 		columns+=", ($query)"
 	done
-	row=$(node "$ROOT/../shared/check/perfetto.js" "$PERFETTO_UI" sql "$trace" "select $columns" |
-		tail -n 1)
+	row=$("${PERFETTO[@]}" sql "$trace" "select $columns" | tail -n 1)
 	echo "$row"
 	IFS=$'\t' read -ra answers <<<"$row"
 	problems=${answers[0]}
@@ -129,6 +129,7 @@ STRAY="select count(*) from perf_sample p
 @test "an overrun shows as lost data" {
 	"$KTALLY" trace -e "$CALL" --buffer-size 8K -o t.pftrace --stats s.json -- "$TRACED" calls 100000
 	ask t.pftrace 'select count(*) from ftrace_event'
-	[ "$problems" = ftrace_cpu_has_data_loss ]
+	# Once for each CPU that the program ran on.
+	[[ $problems =~ ^(ftrace_cpu_has_data_loss,?)+$ ]]
 	[ "${answers[0]}" = "$(jq .events s.json)" ]
 }

@@ -17,4 +17,4 @@ function round() {
 		setImmediate(round);
 }
 
-round();
+setImmediate(round);
