@@ -12,7 +12,8 @@ LIB_PACKAGES := libelf libdw libdebuginfod libprotobuf-c zlib libdeflate libzstd
 	libtracefs libtraceevent jansson
 CLI_PACKAGES := libbpf libcurl libmicrohttpd inih
 
-CFLAGS ?= -O2 -g
+# Sanitized code takes twice as long to compile at -O2.
+CFLAGS ?= $(if $(SANITIZE),-Og -g1,-O2 -g)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)

@@ -7,7 +7,9 @@ FUZZ_BUILD := build/fuzz
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_HELPERS := $(filter-out %_fuzz.c,$(wildcard tests/fuzz/*.c))
 FUZZ_CC ?= $(filter ccache,$(CC)) $(CLANG)
-FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FUZZ_OPTIMIZE ?= -O1
+FUZZ_FLAGS := $(FUZZ_OPTIMIZE) -g -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
 FUZZ_SHORT := $(FUZZ_NAMES:%=fuzz-short-%)
 FUZZ_LONG := $(FUZZ_NAMES:%=fuzz-%)
 

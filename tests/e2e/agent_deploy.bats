@@ -88,6 +88,7 @@ sidecar() {
 		process=1 events=cpu-clock,off-cpu sample_labels=pid
 }
 
+# bats test_tags=long
 @test "a sidecar profiles another container with the manifest's capabilities, and needs each" {
 	need_tools runc jq go
 	start_application

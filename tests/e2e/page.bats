@@ -12,6 +12,7 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
+# bats test_tags=long
 @test "the page answers to pointer and keyboard, with no errors and no network" {
 	node "$WORKLOADS/shop_profile.js" >'<b>shop.pb'
 	"$KTALLY" report '<b>shop.pb' -o shop.html
@@ -25,6 +26,7 @@ setup() {
 	node "$ROOT/tests/page/page_test.js"
 }
 
+# bats test_tags=long
 @test "a page of 100,000 distinct stacks opens in under 2 s" {
 	awk -v count=100000 -f "$WORKLOADS/many_stacks.awk" | "$KTALLY" convert - -o many.html
 	node "$ROOT/tests/page/open_time.js" many.html >time.json

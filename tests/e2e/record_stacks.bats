@@ -27,6 +27,7 @@ impossible_paths() {
 	} END { print wrong + 0 }' out.folded
 }
 
+# bats test_tags=long
 @test "60, 30 and 10% come out within 3 points, in pprof and in perf" {
 	record -F 1999 -o cpu.pb.gz -o perf.data -- burn split 1.5
 	accounts_add_up
@@ -79,6 +80,7 @@ impossible_paths() {
 	[ "$(stat -c %a ktally.pb.gz)" = 600 ]
 }
 
+# bats test_tags=long
 @test "99% of Python's samples reach Py_BytesMain" {
 	need_tools /usr/bin/python3
 	record -F 999 -- /usr/bin/python3 "$WORKLOADS/interpreter.py" 1.5
@@ -93,6 +95,7 @@ impossible_paths() {
 	within "$(stat_of ".whole / 999 / $cpu")" 0.9 1.15
 }
 
+# bats test_tags=long
 @test "processes shorter than a period get their fair share" {
 	# Each runs for less than a third of a period.
 	cpu=$(record -F 199 -- burn brief 0.0005 1000)

@@ -66,6 +66,7 @@ OWN_TMP=(unshare -m sh -c 'mount --rbind tmp /tmp && exec "$@"' sh)
 	no_warning
 }
 
+# bats test_tags=long
 @test "Java with frame pointers, and a map that jcmd writes during the recording" {
 	need_tools java javac jcmd nsenter
 	javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -J-Xshare:auto -d tmp "$WORKLOADS/Names.java"

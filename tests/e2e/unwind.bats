@@ -105,6 +105,7 @@ check_basics() {
 	whole
 }
 
+# bats test_tags=long
 @test "bfd, gold and lld; PIE, non-PIE and static" {
 	need_tools ld.gold ld.lld
 	for flags in 'bfd -pie' 'bfd -no-pie' 'bfd -static' 'bfd -static-pie' 'gold -pie' \
@@ -143,6 +144,7 @@ check_basics() {
 	whole
 }
 
+# bats test_tags=long
 @test "PLT stubs and the lazy-binding resolver" {
 	need_tools ld.gold ld.lld
 	for flags in bfd 'bfd -Wl,-z,ibtplt' 'bfd -Wl,--no-ld-generated-unwind-info' gold lld; do
@@ -173,6 +175,7 @@ check_basics() {
 	whole
 }
 
+# bats test_tags=long
 @test "OpenSSL's assembly" {
 	need_tools openssl
 	# Without the SHA extensions, SHA-256 too keeps its CFA in memory.
@@ -259,6 +262,7 @@ check_basics() {
 	below plain "$MAIN" 'middle;'
 }
 
+# bats test_tags=long
 @test "musl, which has no CFI: dynamic and static" {
 	need_tools musl-gcc
 	for flags in -pie -static; do
@@ -296,6 +300,7 @@ check_basics() {
 	nearly_all ";leaf$END" "${CUT}(start;)?leaf" 100
 }
 
+# bats test_tags=long
 @test "Go: frameless leaves, the system stack, the vDSO and growing stacks" {
 	need_tools go
 	go build -ldflags='-s -w' -o goroutines "$WORKLOADS/unwind/goroutines.go"
@@ -319,7 +324,8 @@ check_basics() {
 	# 200 samples of 4 KB fit; at 32 KB, as for other stacks in the heap, they would not.
 	WAYS=deferred
 	SAMPLING='-F 1999' RING_KB=4096 profile ./goroutines plain
-	nearly_all 'main.leaf' '^runtime.goexit;' 100
+	# Go preempts by signals, whose stack is another and ends the copy.
+	nearly_all 'main.leaf' '^runtime.goexit;|;runtime.sigreturn' 100
 }
 
 @test "a walk that the ring has no room for is cut, and counted as such" {
@@ -329,6 +335,7 @@ check_basics() {
 	within "$(jq '.truncated_by_cause.ring_full / .truncated' deferred.json)" 0.95 1
 }
 
+# bats test_tags=long
 @test "Go and C frames in turn" {
 	need_tools go
 	cd "$WORKLOADS/unwind/cgo"
@@ -344,6 +351,7 @@ check_basics() {
 	nearly_all ";c_leaf$END" "$outer;goMiddle;crosscall2;.*goMiddle;[^;]+;${into_c}c_leaf" 90
 }
 
+# bats test_tags=long
 @test "node: JavaScript and V8's builtins between native frames" {
 	need_tools node
 	SAMPLING='-F 1999' RING_KB=131072 profile node "$WORKLOADS/unwind/script.js" 0.6
@@ -351,6 +359,7 @@ check_basics() {
 	whole 98
 }
 
+# bats test_tags=long
 @test "Java: compiled and interpreted frames between native ones" {
 	need_tools java javac
 	javac -d . "$WORKLOADS/unwind/Mixed.java"

@@ -21,6 +21,7 @@ teardown() {
 	agent_teardown
 }
 
+# bats test_tags=not_on_6_1
 @test "the DaemonSet's capabilities profile the whole machine, and a stepped clock disturbs no round" {
 	sysctl -qw kernel.perf_event_paranoid=2
 	capabilities=$(capabilities_in daemonset.yaml | sed 's/CAP_/,+/g; s/ //g')
@@ -69,8 +70,8 @@ systemctl() {
 	nsenter -t "$system" -p -m systemctl "$@"
 }
 
+# bats test_tags=not_on_6_12
 @test "the unit runs under systemd, and in a PID namespace profiles only that" {
-	[ "$GUEST_KERNEL" = 6.1 ] || skip "once is enough: systemd is slow under emulation"
 	CGROUP=/sys/fs/cgroup/systemd-test
 	mkdir -p /etc/ktally
 	printf '%s\n' collection_interval=1 sampling_frequency=99 listen=0 >/etc/ktally/agent.conf

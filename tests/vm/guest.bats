@@ -10,11 +10,13 @@ load ../e2e/common
 	[ "$(ls /sys/class/net)" = lo ]
 }
 
+# bats test_tags=not_on_6_12
 @test "ktally starts without privileges" {
 	run -0 setpriv --reuid=65534 --regid=65534 --clear-groups "$KTALLY" --version
 	[[ $output = 'ktally '* ]]
 }
 
+# bats test_tags=not_on_6_12
 @test "a declared module loads" {
 	insmod /modules/brd.ko
 	grep -q '^brd ' /proc/modules

@@ -93,6 +93,7 @@ with_capabilities() {
 	within "$(count '^_start;.*;split' <out.folded)" 5 120
 }
 
+# bats test_tags=not_on_6_12
 @test "--spare-bystanders sets no timer where the target does not run" {
 	timers_while_asleep() {
 		rm -f log

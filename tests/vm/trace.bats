@@ -44,6 +44,7 @@ top_level_state() {
 	[ -z "$(instances_of "$tracer")" ]
 }
 
+# bats test_tags=not_on_6_12
 @test "tracing its own system calls, a run still ends on time" {
 	timeout 60 "$KTALLY" trace -e raw_syscalls -a -d 0.3 -o t.txt
 	grep -q '^ *ktally .*raw_syscalls:sys_enter' t.txt
