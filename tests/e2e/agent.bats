@@ -9,7 +9,7 @@ setup_file() {
 
 setup() {
 	agent_setup
-	need_tools go curl jq
+	need_tools go curl gojq
 }
 
 teardown() {

@@ -90,7 +90,7 @@ sidecar() {
 
 # bats test_tags=long
 @test "a sidecar profiles another container with the manifest's capabilities, and needs each" {
-	need_tools runc jq go
+	need_tools runc gojq go
 	start_application
 	all=$(capabilities_in sidecar.yaml)
 	sidecar with_all "$all"
@@ -126,7 +126,7 @@ sidecar() {
 }
 
 @test "with the DaemonSet's view of the node, samples carry their pod's labels" {
-	need_tools runc jq go
+	need_tools runc gojq go
 	make_cgroup
 	start_application
 	id=$(printf 'c0ffee%058d' 7)

@@ -10,7 +10,7 @@ setup_file() {
 
 setup() {
 	agent_setup
-	need_tools go curl jq /usr/bin/python3
+	need_tools go curl gojq /usr/bin/python3
 }
 
 teardown() {

@@ -9,6 +9,11 @@ WORKLOADS=$ROOT/tests/workloads
 export ROOT KTALLY WORKLOADS
 unset DEBUGINFOD_URLS
 
+# The tests make a thousand queries, and jq 1.6 takes ten times as long to start.
+jq() {
+	gojq "$@"
+}
+
 # Skips the test and says why; in CI, fails it.
 missing() {
 	if [ "${CI:-}" = true ]; then

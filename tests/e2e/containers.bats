@@ -15,7 +15,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools runc jq
+	need_tools runc gojq
 	cd "$BATS_TEST_TMPDIR" || return
 	BUILT=$BATS_FILE_TMPDIR ID=ktally-test-$$-$RANDOM
 	# The container's program has a path at which the host has another.

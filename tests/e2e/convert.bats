@@ -104,7 +104,9 @@ setup() {
 @test "a stack that outgrows its copy is marked" {
 	perf_record short.data --call-graph dwarf,64 -- "$FIXTURES/bare" 0.05
 	"$KTALLY" convert short.data -o out.folded
-	[ "$(share '^\[truncated\];(nest;)+major' major <out.folded)" = 100.00 ]
+	[ "$(share '^\[truncated\];' major <out.folded)" = 100.00 ]
+	# Below major, the copy may end before nest's frame.
+	within "$(share '^\[truncated\];(nest;)+major' major <out.folded)" 80 100
 }
 
 @test "--split writes a profile for each process, and --pid picks one" {

@@ -11,7 +11,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools jq setpriv script
+	need_tools gojq setpriv script
 	mkdir "$BATS_TEST_TMPDIR/work"
 	cd "$BATS_TEST_TMPDIR/work" || return
 }

@@ -11,7 +11,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools go perf jq
+	need_tools go perf gojq
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

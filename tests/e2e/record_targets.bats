@@ -17,7 +17,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools go jq
+	need_tools go gojq
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

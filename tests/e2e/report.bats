@@ -4,7 +4,7 @@
 load common
 
 setup_file() {
-	need_tools node go jq
+	need_tools node go gojq
 	export SHOP=$BATS_FILE_TMPDIR/shop.pb GO_CPU=$BATS_FILE_TMPDIR/cpu.pb.gz
 	export GO_HEAP=$BATS_FILE_TMPDIR/heap.pb.gz
 	node "$WORKLOADS/shop_profile.js" >"$SHOP"

@@ -5,7 +5,7 @@ load common
 
 @test "a function without a name is still one row, called by its start" {
 	need_root
-	need_tools go jq
+	need_tools go gojq
 	cd "$BATS_TEST_TMPDIR"
 	build_workload shares shares.c -pie -fPIE
 	start_of() { nm shares | sed -n "s/^0*\(.*\) t $1\$/shares+0x\1/p"; }

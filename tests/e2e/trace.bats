@@ -10,7 +10,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools jq unshare
+	need_tools gojq unshare
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

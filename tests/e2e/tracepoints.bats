@@ -15,7 +15,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools jq
+	need_tools gojq
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

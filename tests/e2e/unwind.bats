@@ -20,7 +20,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools jq taskset
+	need_tools gojq taskset
 	cd "$BATS_TEST_TMPDIR" || return
 	WAYS='kernel deferred'
 }

@@ -11,7 +11,7 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools node jq
+	need_tools node gojq
 	[ -d "${PERFETTO_UI:-}" ] || missing "needs PERFETTO_UI"
 	cd "$BATS_TEST_TMPDIR" || return
 }

@@ -5,7 +5,7 @@ load ../e2e/common
 CORPUS=$ROOT/../shared/corpus
 
 setup() {
-	need_tools jq perf protoc-c
+	need_tools gojq perf protoc-c
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

@@ -1,7 +1,7 @@
 # The guest's initramfs: a base system, and what the tests declare in "# guest-KIND:" lines.
 # shellcheck shell=bash
 
-BASE_PROGRAMS=(bash date jq pkill ps)
+BASE_PROGRAMS=(bash date gojq pkill ps)
 BASE_MODULES=(dummy loop)
 
 # declared KIND FILE...: what follows each "# guest-KIND:".
