@@ -13,7 +13,7 @@ LIB_PACKAGES := libelf libdw libdebuginfod libprotobuf-c zlib libdeflate libzstd
 CLI_PACKAGES := libbpf libcurl libmicrohttpd inih
 
 # Sanitized code takes twice as long to compile at -O2.
-CFLAGS ?= $(if $(SANITIZE),-Og -g1,-O2 -g)
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)

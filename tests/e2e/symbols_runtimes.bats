@@ -5,7 +5,7 @@ load common
 load record
 load symbols
 
-recorder=''
+gated='' recorder=''
 
 setup() {
 	need_root
@@ -60,7 +60,13 @@ OWN_TMP=(unshare -m sh -c 'mount --rbind tmp /tmp && exec "$@"' sh)
 
 @test "node --perf-basic-prof, whose map grows while it is sampled" {
 	need_tools node
-	name -- "${OWN_TMP[@]}" node --perf-basic-prof --no-turbo-inlining - <"$WORKLOADS/names.js"
+	cp "$WORKLOADS/names.js" tmp
+	start_gated "${OWN_TMP[@]}" node --perf-basic-prof --no-turbo-inlining /tmp/names.js
+	eventually grep -q ready gated.out
+	# The ring must last while node's large unwind table is built.
+	start_recording -F 999 --ring-kb 65536 -p "$gated"
+	open_gate
+	wait "$recorder"
 	mostly ';node::Start.*;(JS|LazyCompile):[*^~]early [^;]*$' 20
 	mostly ';node::Start.*;(JS|LazyCompile):[*^~]late [^;]*$' 20
 	no_warning
