@@ -78,7 +78,9 @@ configure() {
 	local target=process=${TARGET:-}
 	[ -z "${CGROUP:-}" ] || target=cgroup=$CGROUP
 	printf '%s\n' "$target" destination_directory=spool require_opt_in=0 collection_interval=1 \
-		sampling_frequency=499 listen=0 "$@" >agent.conf
+		sampling_frequency=499 listen=0 "$@" >agent.conf.new
+	# An agent may be reading it.
+	mv agent.conf.new agent.conf
 }
 
 # Starts an agent on agent.conf, and sets AGENT and URL.

@@ -76,7 +76,10 @@ teardown() {
 	done
 	logged "old configuration stays: agent.conf, line 8: sample_duration: '0' is not a duration"
 	logged 'or restart the agent.*Address already in use'
-	eventually metric_is 'ktally_reloads_total{result="failed"}' 3
+	: >agent.conf
+	kill -HUP "$AGENT"
+	eventually logged 'old configuration stays: agent.conf is empty'
+	eventually metric_is 'ktally_reloads_total{result="failed"}' 4
 	cp good.conf agent.conf
 	reload destination_directory=other sampling_frequency=250 collection_interval=1
 	next_round

@@ -253,8 +253,10 @@ void agent_reload(struct agent *agent, const struct config_source *source)
 {
 	struct ktally_error err;
 	struct agent_config config;
+	struct config_source again = *source;
 
-	if (config_load(source, agent->log, &config, &err) ||
+	again.reloading = true;
+	if (config_load(&again, agent->log, &config, &err) ||
 	    agent_reconfigure(agent, &config, &err)) {
 		agent->metrics.failed_reloads++;
 		log_warn(agent->log, "reload failed, so the old configuration stays: %s",

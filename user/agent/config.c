@@ -201,6 +201,11 @@ int config_load(const struct config_source *source, const struct ktally_log *log
 
 	config_set_defaults(config);
 	ret = source->path ? loader_read_file(&loader) : 0;
+	if (!ret && source->reloading && source->path && !loader.line)
+		ret = error_set(err, -EINVAL,
+				"%s is empty; reload once it is written, or put a comment in it "
+				"to ask for the defaults",
+				source->path);
 	for (size_t i = 0; !ret && i < source->setting_count; i++)
 		ret = loader_read_setting(&loader, source->settings[i]);
 	if (ret)

@@ -77,6 +77,7 @@ struct config_source {
 	const char *path;	     /* may be NULL */
 	const char *const *settings; /* KEY=VALUE */
 	size_t setting_count;
+	bool reloading; /* an empty file is then taken to be half written, and refused */
 };
 
 /* Fills in all of `config`, defaults included. An error names the line or setting at fault. */
