@@ -151,6 +151,18 @@ teardown() {
 	[ -z "$(instances_of "$killed")" ]
 }
 
+@test "runs that start together do not sweep each other's instances away" {
+	local run runs=()
+	for run in 1 2 3 4 5 6; do
+		start "$KTALLY" trace -q -e "$CALL" -o "$run.txt" -- "$TRACED" calls "$run"
+		runs+=("$!")
+	done
+	for run in 1 2 3 4 5 6; do
+		wait "${runs[run - 1]}"
+		[ "$(lines "$CALL" "$run.txt")" = "$run" ]
+	done
+}
+
 @test "in a PID namespace, the same tasks are traced and a run outside is left alone" {
 	local outside
 	start "$TRACED" await never

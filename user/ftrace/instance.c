@@ -11,10 +11,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define PREFIX "ktally-"
-#define ATTEMPTS 16
 
 /* ktally-PID-TAG, where the tag is 8 hex digits. */
 static bool is_our_name(const char *name)
@@ -25,11 +25,26 @@ static bool is_our_name(const char *name)
 	return end - tag == 8 && !name[end];
 }
 
+/* Keeps one run's sweep from an instance that another has made and not yet opened. */
+static int lock_instances(struct ktally_ftrace *top, int how, struct ktally_error *err)
+{
+	int status, lock = ftrace_open_file(top, "instances", O_RDONLY | O_DIRECTORY, err);
+
+	if (lock < 0 || flock(lock, how) == 0)
+		return lock;
+	status = error_errno(err, "cannot lock the instances of tracefs");
+	close(lock);
+	return status;
+}
+
 void instance_sweep(struct ktally_ftrace *top, const struct ktally_log *log)
 {
 	struct dirent **entries;
-	int count = scandirat(top->folder, "instances", &entries, NULL, NULL);
+	int count, lock = lock_instances(top, LOCK_EX, NULL);
 
+	if (lock < 0)
+		return;
+	count = scandirat(lock, ".", &entries, NULL, NULL);
 	for (int i = 0; i < count; i++) {
 		const char *name = entries[i]->d_name;
 
@@ -39,6 +54,7 @@ void instance_sweep(struct ktally_ftrace *top, const struct ktally_log *log)
 	}
 	if (count >= 0)
 		free(entries);
+	close(lock);
 }
 
 int instance_set_option(struct instance *instance, const char *option, bool on,
@@ -72,7 +88,7 @@ static int set_options(struct instance *instance, struct ktally_error *err)
 	return status;
 }
 
-static int try_create(struct instance *instance, struct ktally_error *err)
+static int create_and_lease(struct instance *instance, struct ktally_error *err)
 {
 	struct ktally_ftrace *ftrace;
 	int status;
@@ -93,12 +109,13 @@ static int try_create(struct instance *instance, struct ktally_error *err)
 
 int instance_create(struct ktally_ftrace *top, struct instance *instance, struct ktally_error *err)
 {
-	int status = -ENOENT;
+	int status, lock = lock_instances(top, LOCK_SH, err);
 
+	if (lock < 0)
+		return lock;
 	instance->top = top;
-	/* Another run's sweep may come between making the instance and opening its file. */
-	for (int i = 0; i < ATTEMPTS && (status == -ENOENT || status == -ENODEV); i++)
-		status = try_create(instance, err);
+	status = create_and_lease(instance, err);
+	close(lock);
 	return status ? status : set_options(instance, err);
 }
 
