@@ -44,7 +44,9 @@ samples_in() {
 		join stack_profile_frame f on f.id = c.frame_id where f.name = '$1')"
 }
 
-# The samples of "inner" that fall outside their thread's slices on their CPU.
+# The samples of "inner" that fall outside their thread's slices on their CPU. A wrong clock or
+# thread makes that nearly all, and a switch that the kernel has omitted a few.
+MOST_STRAY=15
 STRAY="select count(*) from perf_sample p
 	join stack_profile_callsite c on c.id = p.callsite_id
 	join stack_profile_frame f on f.id = c.frame_id
@@ -73,7 +75,7 @@ STRAY="select count(*) from perf_sample p
 	[ "${answers[1]}" = "$(lines sched_switch t.txt)" ]
 	[ "${answers[2]}" = "$(count '(^|;)main(;|$)' <t.folded)" ]
 	within "${answers[2]}" 50 300
-	[ "${answers[3]}" = 0 ]
+	within "${answers[3]}" 0 "$MOST_STRAY"
 	[ "${answers[4]}" = 50 ]
 	[ "${answers[5]}" = "$(lines sched_waking t.txt)" ]
 	[ "${answers[6]}" = 50 ]
@@ -90,7 +92,8 @@ STRAY="select count(*) from perf_sample p
 		"select count(*) from slice join thread_track t on t.id = track_id
 			where utid in (select utid from sched)"
 	[ "$problems" = NULL ]
-	[ "${answers[*]:0:3}" = "$(jq -r '"\(.samples) \(.switches) 0"' s.json)" ]
+	[ "${answers[*]:0:2}" = "$(jq -r '"\(.samples) \(.switches)"' s.json)" ]
+	within "${answers[2]}" 0 "$MOST_STRAY"
 	within "${answers[3]}" 60 300
 	[ "${answers[4]}" = 10 ]
 }
