@@ -5,8 +5,8 @@ load ../e2e/common
 load perfetto
 
 compare() {
-	need_tools node python3
-	[ -d "${PERFETTO_UI:-}" ] || missing "needs PERFETTO_UI"
+	need_tools python3
+	need_perfetto
 	python3 -B "$ROOT/tests/perfetto/compare.py" "$1" 0 "${PERFETTO_SEEDS:-5}" "${PERFETTO[@]}" conv
 }
 

@@ -11,8 +11,8 @@ setup_file() {
 
 setup() {
 	need_root
-	need_tools node gojq
-	[ -d "${PERFETTO_UI:-}" ] || missing "needs PERFETTO_UI"
+	need_tools gojq
+	need_perfetto
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

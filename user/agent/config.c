@@ -103,7 +103,7 @@ static int loader_handle(void *context, UNUSED const char *section, const char *
 	return 1;
 }
 
-static int loader_read_file(struct loader *loader)
+static int loader_read_file(struct loader *loader, bool refuse_empty)
 {
 	static char comment_marks[] = "#;";
 	int bad_line;
@@ -120,6 +120,11 @@ static int loader_read_file(struct loader *loader)
 	else if (bad_line)
 		loader->status = error_set(loader->err, -EINVAL, "%s, line %d: expected KEY=VALUE",
 					   loader->path, bad_line);
+	else if (refuse_empty && !loader->line)
+		loader->status = error_set(loader->err, -EINVAL,
+					   "%s is empty; reload once it is written, or put a "
+					   "comment in it to ask for the defaults",
+					   loader->path);
 	fclose(loader->file);
 	return loader->status;
 }
@@ -200,12 +205,7 @@ int config_load(const struct config_source *source, const struct ktally_log *log
 	int ret;
 
 	config_set_defaults(config);
-	ret = source->path ? loader_read_file(&loader) : 0;
-	if (!ret && source->reloading && source->path && !loader.line)
-		ret = error_set(err, -EINVAL,
-				"%s is empty; reload once it is written, or put a comment in it "
-				"to ask for the defaults",
-				source->path);
+	ret = source->path ? loader_read_file(&loader, source->reloading) : 0;
 	for (size_t i = 0; !ret && i < source->setting_count; i++)
 		ret = loader_read_setting(&loader, source->settings[i]);
 	if (ret)

@@ -28,6 +28,12 @@ void map_remove(struct map *map, u64 key);
 void map_clear(struct map *map);
 void map_free(struct map *map);
 
+/* The place of `key` in a cache of 2^bits slots, where a collision only costs time. */
+static inline size_t cache_slot(u64 key, unsigned int bits)
+{
+	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 /* The pointer stored for `key`, or NULL. */
 static inline void *map_get(const struct map *map, u64 key)
 {

@@ -159,7 +159,7 @@ static void push_frame(struct walk *walk, u32 frame)
 static u32 frame_at(struct walk *walk, const struct mapping *mapping, u64 address)
 {
 	struct recent_frame *recent =
-		&walk->builder->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_FRAME_BITS)];
+		&walk->builder->recent[cache_slot(address, RECENT_FRAME_BITS)];
 
 	if (!mapping)
 		return frame_table_frame(walk->table, NULL, address);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/map.h"
+
 #define GAP UINT32_MAX
 
 static __attribute__((noinline)) u32 intern_rule(struct table_builder *builder,
@@ -25,7 +27,7 @@ static inline u32 rule_id(struct table_builder *builder, struct unwind_rule rule
 	u64 words[2];
 
 	memcpy(words, &rule, sizeof(words));
-	recent = &builder->recent[(words[0] + words[1]) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+	recent = &builder->recent[cache_slot(words[0] + words[1], RECENT_BITS)];
 	if (recent->words[0] == words[0] && recent->words[1] == words[1] && recent->id_plus_one)
 		return recent->id_plus_one - 1;
 	return intern_rule(builder, recent, words[0], words[1]);
