@@ -1,5 +1,5 @@
 # One agent on each node, profiling all of it and pushing to Pyroscope.
-# Set the image to where you pushed deploy/Containerfile's, and push_url to your server.
+# Set image to your build of deploy/Containerfile, and push_url to your server.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -41,7 +41,7 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
+        kubernetes.io/arch: amd64 # or arm64: the CPU that the image is built for
       tolerations:
         - operator: Exists
       containers:
@@ -65,7 +65,7 @@ spec:
               cpu: 10m
               memory: 64Mi
             limits:
-              memory: 256Mi
+              memory: 512Mi
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: false
@@ -73,9 +73,11 @@ spec:
             capabilities:
               drop: [ALL]
               # Nodes with kernel.perf_event_paranoid above 2, as on Debian, need SYS_ADMIN too.
+              # So does the event alloc.
+              # Nodes with Linux 5.10 need SYS_RESOURCE, to lift the limit on locked memory.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE]
-            # Runtimes' default profiles deny access to /proc of other confinements' processes,
-            # and the older ones tie perf_event_open to SYS_ADMIN.
+            # The default AppArmor profile denies access to /proc for processes under other profiles.
+            # Older default seccomp profiles allow perf_event_open only with SYS_ADMIN.
             appArmorProfile:
               type: Unconfined
             seccompProfile:

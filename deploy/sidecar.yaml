@@ -17,7 +17,7 @@ spec:
       containers:
         - name: example
           image: example:1.0
-      # As an init container that stays, it starts before the application and ends after it.
+      # An init container with restartPolicy Always starts before the application and ends after it.
       initContainers:
         - name: ktally
           image: ktally:0.1.0
@@ -42,7 +42,7 @@ spec:
               cpu: 10m
               memory: 64Mi
             limits:
-              memory: 256Mi
+              memory: 512Mi
           securityContext:
             runAsUser: 0
             runAsNonRoot: false
@@ -51,8 +51,10 @@ spec:
             capabilities:
               drop: [ALL]
               # Nodes with kernel.perf_event_paranoid above 2, as on Debian, need SYS_ADMIN too.
+              # So does the event alloc.
+              # Nodes with Linux 5.10 need SYS_RESOURCE, to lift the limit on locked memory.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, CHECKPOINT_RESTORE]
-            # Older default profiles tie perf_event_open to SYS_ADMIN.
+            # Older default profiles allow perf_event_open only with SYS_ADMIN.
             seccompProfile:
               type: Unconfined
           volumeMounts:

@@ -2,6 +2,7 @@
 #   make fuzz-NAME FUZZ_SECONDS=600   one target; its corpus is kept between runs
 #   make fuzz                         all of them
 #   make fuzz-short                   all of them, briefly, from the seeds alone
+#   make fuzz-seeds                   only the seeds, unchanged, so that every run is the same
 FUZZ_SECONDS ?= 60
 FUZZ_BUILD := build/fuzz
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
@@ -11,17 +12,23 @@ FUZZ_OPTIMIZE ?= -O1
 FUZZ_FLAGS := $(FUZZ_OPTIMIZE) -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
 FUZZ_SHORT := $(FUZZ_NAMES:%=fuzz-short-%)
+FUZZ_SEEDS := $(FUZZ_NAMES:%=fuzz-seeds-%)
 FUZZ_LONG := $(FUZZ_NAMES:%=fuzz-%)
 
-.PHONY: fuzz fuzz-short $(FUZZ_LONG) $(FUZZ_SHORT)
+.PHONY: fuzz fuzz-short fuzz-seeds $(FUZZ_LONG) $(FUZZ_SHORT) $(FUZZ_SEEDS)
 fuzz: $(FUZZ_LONG)
 fuzz-short: $(FUZZ_SHORT)
+fuzz-seeds: $(FUZZ_SEEDS)
 
 $(FUZZ_LONG): fuzz-%: $(FUZZ_BUILD)/%_fuzz $(BUILD)/ktally
 	$(Q)KTALLY=$(abspath $(BUILD)/ktally) tools/fuzz $< -max_total_time=$(FUZZ_SECONDS)
 
 $(FUZZ_SHORT): fuzz-short-%: $(FUZZ_BUILD)/%_fuzz $(BUILD)/ktally
 	$(Q)KTALLY=$(abspath $(BUILD)/ktally) tools/fuzz --fresh $< -seed=1 -runs=20000 -max_total_time=3
+
+# libFuzzer's time limit is on the wall, and CI runs this at the lowest priority.
+$(FUZZ_SEEDS): fuzz-seeds-%: $(FUZZ_BUILD)/%_fuzz $(BUILD)/ktally
+	$(Q)KTALLY=$(abspath $(BUILD)/ktally) tools/fuzz --fresh $< -runs=0 -timeout=1200
 
 $(FUZZ_BUILD)/%.o: %.c | generated
 	$(call say,CC)

@@ -1,7 +1,9 @@
 # The flame graph's page is joined from its source files, and compiled in as the bytes before and
 # after its data.
 PAGE := user/formats/html
-PAGE_SCRIPTS := $(addprefix $(PAGE)/,profile.js tree.js words.js flame.js functions.js page.js)
+PAGE_SCRIPTS := $(addprefix $(PAGE)/,words.js profile.js timeline.js noise.js slice.js tree.js \
+	address.js search.js model.js palette.js flame.js strip.js crumbs.js \
+	functions.js lines.js heap.js page.js)
 
 GENERATED += $(BUILD)/gen/html_page.h
 

@@ -1,5 +1,5 @@
 # libktally, static and shared, and the perf_to_profile link. `make install-library` installs the
-# former under $(DESTDIR)$(PREFIX).
+# library under $(DESTDIR)$(PREFIX).
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
@@ -15,8 +15,8 @@ library: $(BUILD)/libktally.a $(BUILD)/$(SONAME)
 $(BUILD)/perf_to_profile: | $(BUILD)/ktally
 	$(Q)ln -sf ktally $@
 
-# Only what the exported functions reach, as one object in which all else is local. So the static
-# library's internal names cannot collide with a program's own.
+# Links the exported functions and all that they need into one object, and makes every other symbol
+# local. The static library's internal names then cannot collide with a program's own.
 $(BUILD)/libktally.o: $(ARCHIVE) $(EXPORTS)
 	$(call say,LD)
 	$(Q)$(CC) -r -nostdlib -o $@ $$(sed -n 's/^\t\(ktally_.*\);/-u \1/p' $(EXPORTS)) $(ARCHIVE)
@@ -43,7 +43,7 @@ install-library: library
 		'includedir=$(INCLUDEDIR:$(PREFIX)/%=$${prefix}/%)' '' 'Name: ktally' \
 		'Description: Converts recordings to pprof profiles, and drives ftrace' \
 		'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -lktally' \
-		'Libs.private: $(LIB_LIBS)' > '$(DESTDIR)$(LIBDIR)/pkgconfig/ktally.pc'
+		'Libs.private: $(filter-out -L$(or $(SYSROOT),-)%,$(LIB_LIBS))' > '$(DESTDIR)$(LIBDIR)/pkgconfig/ktally.pc'
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/ktally.pc'
 
 # The reader's unit tests write the seeds of these fuzz targets.

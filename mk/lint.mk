@@ -41,6 +41,11 @@ $(TIDY_TARGETS): tidy/%: % | generated
 	$(call say,LINT)
 	$(Q)$(CLANG_TIDY) --quiet $< -- -fno-caret-diagnostics -Wall -Wextra \
 		$(if $(filter %.bpf.c,$<),$(BPF_CPPFLAGS),$(ALL_CPPFLAGS))
+	$(Q)$(if $(filter bpf/ktally.bpf.c,$<),$(CLANG_TIDY) --quiet $< -- -fno-caret-diagnostics \
+		$(BPF_CPPFLAGS) -DBASELINE,:)
+
+JNI_HEADERS = $(dir $(realpath $(shell command -v javac)))../include
+tidy/tests/workloads/java/%: ALL_CPPFLAGS += -isystem $(JNI_HEADERS) -isystem $(JNI_HEADERS)/linux
 
 # Expanded late, because fragments that are read after this one add to GENERATED.
 .PHONY: generated

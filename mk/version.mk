@@ -4,8 +4,8 @@ COMMIT := $(or $(shell git -c safe.directory='$(CURDIR)' describe --always --dir
 
 GENERATED += $(BUILD)/gen/version.h
 
-# Rewritten only when it changes, so that nothing is rebuilt for nothing. CI runs several
-# makes at once, hence the process id.
+# The header is rewritten only when it changes, to avoid needless rebuilds. The temporary file has
+# the process id in its name, because CI runs several makes at once.
 .PHONY: FORCE
 $(BUILD)/gen/version.h: FORCE
 	$(Q)mkdir -p $(@D)

@@ -2,10 +2,12 @@
 # Optional arguments, and variables that are for the callers:
 # shellcheck shell=bash disable=SC2119,SC2120,SC2034
 
-PATIENCE=60
-export no_proxy=127.0.0.1,localhost
+export no_proxy=127.0.0.1,127.0.0.2,localhost
 CONSENT=perf_profile_collection_enabled.txt
 export CONSENT
+INBOX=receiver
+# The tests may run in a pod, and must not reach its cluster.
+unset KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
 
 agent_setup() {
 	need_root
@@ -17,11 +19,16 @@ agent_setup() {
 agent_teardown() {
 	local pid
 	for pid in "${started[@]}"; do
-		kill -9 "$pid" 2>/dev/null && wait "$pid" 2>/dev/null
+		# Once a process has been waited for, its pid may be a stranger's.
+		if jobs -p | grep -qx "$pid"; then
+			kill -9 "$pid" 2>/dev/null && wait "$pid" 2>/dev/null
+		fi
 	done
 	[ ! -d "${CGROUP:-}" ] || eventually remove_cgroup
-	cat log receiver/violations 2>/dev/null
-	[ ! -e receiver/violations ]
+	cat log ./*/violations 2>/dev/null
+	# The agent gets over a binary server that breaks, so a test might not notice that.
+	! compgen -G './*/violations' >/dev/null &&
+		! grep -qsE 'binary server (made|gave|exited|died of SIG[^K])' log
 }
 
 # background COMMAND...: sets $!.
@@ -53,7 +60,7 @@ make_cgroup() {
 	local mount
 	mount=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
 	[ -n "$mount" ] || missing "needs cgroup v2"
-	CGROUP=$(mktemp -d "$mount/ktally-test-XXXXXX")
+	CGROUP=$(mktemp -d "$mount/${TEST_PREFIX:-ktally-test}-XXXXXX")
 }
 
 remove_cgroup() {
@@ -78,7 +85,7 @@ configure() {
 	local target=process=${TARGET:-}
 	[ -z "${CGROUP:-}" ] || target=cgroup=$CGROUP
 	printf '%s\n' "$target" destination_directory=spool require_opt_in=0 collection_interval=1 \
-		sampling_frequency=499 listen=0 "$@" >agent.conf.new
+		sampling_frequency=499 listen=0 {kubelet_log_directory,{docker,podman}_directories}= "$@" >agent.conf.new
 	# An agent may be reading it.
 	mv agent.conf.new agent.conf
 }
@@ -165,29 +172,62 @@ duration_of() {
 	go tool pprof -top "$1" | awk '/^Duration/ { print $2 / ($2 ~ /ms/ ? 1000 : 1) }'
 }
 
+# spooled PATTERN [FOLDER]: whether a window that has been written holds such a stack.
+spooled() {
+	"$KTALLY" convert "${2:-spool}" --format folded -o - 2>/dev/null | grep -E "$1" >/dev/null
+}
+
+# The load works for a fifth of the time at most, which is 100 samples a second at 499 Hz. A busy
+# machine may give it far less. The tests that count samples use a load of fixed CPU time instead.
+holds_the_load() {
+	within "$(stacks "$1" | count 'main;serve;work')" 1 "$(jq -n "150 * $(duration_of "$1")")"
+}
+
 sequences() {
 	find "${1:-spool}" -name 'ktally-*.pb.gz' | sed 's/.*ktally-0*\([0-9]*\)-[^/]*$/\1/' | sort -n | xargs
 }
 
-# start_receiver [OPTION...]: sets RECEIVER and PORT.
+spool_is_empty() {
+	[ -z "$(sequences)" ]
+}
+
+# write_windows COUNT SERVICES [STACKS]: see write_windows.py.
+write_windows() {
+	/usr/bin/python3 "$WORKLOADS/write_windows.py" spool "$@"
+}
+
+# start_idle_agent [KEY=VALUE...]: it writes no window, and only pushes those in the spool.
+start_idle_agent() {
+	printf '%s\n' "cgroup=/${TEST_PREFIX:-ktally-test}-absent" destination_directory=spool require_opt_in=0 collection_interval=30m \
+		max_unprocessed_profiles=1000 listen=0 "$@" >agent.conf
+	launch_agent
+}
+
+# start_receiver [OPTION...]: sets RECEIVER and PORT. This and the functions below work in the folder
+# $INBOX, so that a test can have two receivers.
 start_receiver() {
-	rm -f receiver/port
-	background /usr/bin/python3 "$WORKLOADS/pyroscope_receiver.py" receiver "$@"
+	rm -f "$INBOX/port"
+	background "${RECEIVER_PYTHON:-/usr/bin/python3}" -B "$WORKLOADS/pyroscope_receiver.py" "$INBOX" "$@"
 	RECEIVER=$!
-	eventually test -s receiver/port
-	PORT=$(<receiver/port)
+	eventually test -s "$INBOX/port"
+	PORT=$(<"$INBOX/port")
+}
+
+stop_receiver() {
+	kill "$RECEIVER"
+	wait "$RECEIVER" || true
 }
 
 # rules JSON: see pyroscope_receiver.py.
 rules() {
-	mkdir -p receiver
-	echo "$1" >receiver/rules.new
-	mv receiver/rules.new receiver/rules
+	mkdir -p "$INBOX"
+	echo "$1" >"$INBOX/rules.new"
+	mv "$INBOX/rules.new" "$INBOX/rules"
 }
 
-# requests JQ_FILTER: over the array of all requests.
+# requests JQ_FILTER: over the array of all series that were sent.
 requests() {
-	jq -sr "def accepted: map(select(.status == 200)); $1" receiver/requests.jsonl
+	jq -sr "def accepted: map(select(.status == 200)); $1" "$INBOX/requests.jsonl"
 }
 
 # seen JQ_FILTER. jq is slow to start, so a loop around this must not be tight.

@@ -32,21 +32,25 @@ teardown() {
 
 @test "a short duration is sampled at the seeded point of the interval, and nothing in between" {
 	start_load
+	configure collection_interval=1h sample_duration=1 use_fixed_seed=1
+	launch_agent
+	holds_nothing "$AGENT"
+	stop_agent
+
 	# The first draw from seed 1 is 0.90, so the window opens after 0.90 * (3 - 1) s.
 	configure collection_interval=3 sample_duration=1 use_fixed_seed=1 main_loop_iterations=1
 	begun=$EPOCHREALTIME
-	launch_agent
-	holds_nothing "$AGENT"
-	eventually metric_is ktally_sampling 1
-	within "$(awk "BEGIN { print $EPOCHREALTIME - $begun }")" 1.8 10
-	wait "$AGENT"
+	"$KTALLY" agent -c agent.conf 2>log
 	[ "$(sequences)" = 1 ]
-	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 1 150
+	opened=$(go tool pprof -raw spool/*.pb.gz | sed -n 's/^Time: \(.*\) [^ ]*$/\1/p')
+	within "$(jq -n "$(date -d "$opened" +%s.%N) - $begun")" 1.8 10
+	within "$(duration_of spool/*.pb.gz)" 0.9 2.9
+	holds_the_load spool/*.pb.gz
 }
 
 @test "nothing is sampled or served without consent" {
 	start_load
-	configure require_opt_in=1 collection_interval=60
+	configure require_opt_in=1 collection_interval=1h
 	launch_agent
 	[ "$(http_status '/debug/pprof/profile?seconds=1')" = 403 ]
 	holds_nothing "$AGENT"
@@ -54,7 +58,7 @@ teardown() {
 	eventually metric_reaches 'ktally_rounds_total{result="no_consent"}' 1
 	[ "$(grep -c "create spool/$CONSENT, or set require_opt_in=0" log)" = 1 ]
 	[ -z "$(sequences)" ]
-	reload collection_interval=60
+	reload collection_interval=1h
 	touch "spool/$CONSENT"
 	eventually metric_is ktally_sampling 1
 	background http_status '/debug/pprof/profile?seconds=50' >status
@@ -68,13 +72,14 @@ teardown() {
 
 @test "a bad reload keeps the old configuration, and a good one moves the spool and the rate" {
 	start_load
-	start_agent collection_interval=60
+	start_agent collection_interval=1h
 	cp agent.conf good.conf
 	for bad in sample_duration=0 destination_directory=/dev/null/spool "listen=${URL##*/}"; do
 		cp good.conf agent.conf
 		reload "$bad"
 	done
-	logged "old configuration stays: agent.conf, line 8: sample_duration: '0' is not a duration"
+	line=$(($(wc -l <good.conf) + 1))
+	logged "old configuration stays: agent.conf, line $line: sample_duration: '0' is not a duration"
 	logged 'or restart the agent.*Address already in use'
 	: >agent.conf
 	kill -HUP "$AGENT"
@@ -118,15 +123,8 @@ teardown() {
 	[ -z "$(find spool -name '*.data')" ]
 }
 
-is_unloaded() {
-	local id
-	for id; do
-		! bpftool prog show id "$id" &>/dev/null || return
-	done
-}
-
 @test "kill -9 at any moment leaves whole profiles, and nothing in the kernel" {
-	need_tools bpftool
+	build_workload is_unloaded bpf_unloaded.c
 	start_load
 	configure
 	RANDOM=5
@@ -145,7 +143,7 @@ is_unloaded() {
 		kill -9 "$AGENT"
 		wait "$AGENT" || :
 		# shellcheck disable=SC2086
-		eventually is_unloaded $programs
+		eventually ./is_unloaded $programs
 	done
 	start_agent
 	stop_agent
@@ -183,8 +181,7 @@ is_unloaded() {
 	holds_nothing "$AGENT"
 	rm -r spool
 	start_load_in "$CGROUP"
-	next_round
-	within "$(stacks spool/*.pb.gz | count 'main;serve;work')" 1 1000
+	eventually spooled 'main;serve;work'
 
 	reload cgroup=none "process=$TARGET"
 	kill -9 "$TARGET"

@@ -36,7 +36,7 @@ teardown() {
 
 # container NAME JQ_FILTER COMMAND...: its root has the host's /usr, and what NAME/rootfs holds.
 container() {
-	local name=$1 filter=$2 id=ktally-test-$$-$RANDOM
+	local name=$1 filter=$2 id=$TEST_PREFIX-$$-$1
 	shift 2
 	mkdir -p "$name/rootfs/usr"
 	ln -s usr/lib usr/lib64 usr/bin "$name/rootfs"
@@ -61,7 +61,7 @@ start_application() {
 	chmod -R 700 app/rootfs/opt
 	container app '.process.user = {uid: 1000, gid: 1000}' /opt/server
 	TARGET=$(<app.pid)
-	eventually grep -q libc.so "/proc/$TARGET/maps"
+	eventually grep -q libserver.so "/proc/$TARGET/maps"
 	rm app/rootfs/opt/libserver.so
 }
 
@@ -70,12 +70,13 @@ agent_container() {
 	local name=$1 capabilities=$2 filter=$3
 	shift 3
 	mkdir -p "$name/spool" "$name/rootfs"
-	touch "$name/rootfs/ktally"
+	touch "$name"/rootfs/ktally{,-agent}
 	container "$name" "
 		.process.capabilities =
 			(\"$capabilities\" | split(\" \") | {bounding: ., effective: ., permitted: .}) |
 		.mounts += [
 			{destination: \"/ktally\", source: \"$(realpath "$KTALLY")\", options: [\"bind\", \"ro\"]},
+			{destination: \"/ktally-agent\", source: \"$(realpath "$KTALLY")-agent\", options: [\"bind\", \"ro\"]},
 			{destination: \"/var/lib/ktally\", source: \"$PWD/$name/spool\", options: [\"bind\"]}] |
 		$filter" /ktally agent --set={require_opt_in=0,collection_interval=1,main_loop_iterations=1} \
 		--set=sampling_frequency=499 "${@/#/--set=}"
@@ -88,7 +89,7 @@ sidecar() {
 		process=1 events=cpu-clock,off-cpu sample_labels=pid
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "a sidecar profiles another container with the manifest's capabilities, and needs each" {
 	need_tools runc gojq go
 	start_application

@@ -18,19 +18,21 @@ teardown() {
 
 @test "overlapping pulls each get their own seconds, and take nothing from the windows" {
 	start_load 0.3
+	# All of its work must fall within the long pull.
+	renice -n -20 -p "$TARGET"
 	start_agent
-	background curl -fsS -o long.pb.gz "$URL/debug/pprof/profile?seconds=4"
+	background curl -fsS -o long.pb.gz "$URL/debug/pprof/profile?seconds=6"
 	long=$!
-	PPROF_TMPDIR=$PWD go tool pprof -proto -output idle.pb.gz -symbolize=none -seconds 1 \
-		"$URL/debug/pprof/profile"
+	curl -fsS -o idle.pb.gz "$URL/debug/pprof/profile?seconds=1"
 	burn
 	wait "$long"
 	stop_agent
 	within "$(duration_of idle.pb.gz)" 1 3.9
-	within "$(duration_of long.pb.gz)" 4 8
+	within "$(duration_of long.pb.gz)" 6 10
 	[ "$(stacks idle.pb.gz | count work)" = 0 ]
-	within "$(stacks long.pb.gz | count 'main;work')" 1 180
-	within "$(stacks spool/*.pb.gz | count 'main;work')" 120 180
+	worked=$(stacks spool/*.pb.gz | count 'main;work')
+	within "$worked" 120 180
+	[ "$(stacks long.pb.gz | count 'main;work')" = "$worked" ]
 }
 
 @test "between windows a pull samples for itself alone; pulls are bounded" {
@@ -38,8 +40,10 @@ teardown() {
 	configure collection_interval=1h sample_duration=1 use_fixed_seed=1
 	launch_agent
 	[[ $URL = http://127.0.0.1:* ]]
-	[ "$(http_status '/debug/pprof/profile?seconds=1')" = 200 ]
-	within "$(stacks body | count 'main;serve;work')" 1 150
+	PPROF_TMPDIR=$PWD go tool pprof -proto -output pulled.pb.gz -symbolize=none -seconds 1 -timeout 120 \
+		"$URL/debug/pprof/profile"
+	within "$(duration_of pulled.pb.gz)" 1 3.9
+	holds_the_load pulled.pb.gz
 	eventually holds_nothing "$AGENT"
 
 	for seconds in 0 301 -1 1.5 x; do
@@ -67,17 +71,75 @@ teardown() {
 	[ -z "$(sequences)" ]
 }
 
+# bats test_tags=long
+@test "Prometheus's discovery finds the services, and a scrape selects one" {
+	need_tools promtool gojq
+	make_cgroup
+	start_load_in "$CGROUP/web.service"
+	start_load_in "$CGROUP/a&b.service"
+	start_agent
+	two_targets() {
+		[ "$(curl -fsS "$URL/targets" | jq -c 'map(.labels.service)')" = '["a&b","web"]' ]
+	}
+	eventually two_targets
+	echo "scrape_configs: [{job_name: k, http_sd_configs: [{url: '$URL/targets'}]}]" >scrape.yml
+	discovered() {
+		promtool check service-discovery --timeout 1s scrape.yml k >found &&
+			jq -e --arg at "${URL#http://}" 'map(.labels | [.__address__, .service, .__param_service]) |
+				sort == [[$at, "a&b", "a&b"], [$at, "web", "web"]]' found
+	}
+	eventually discovered
+
+	# pulled SERVICE: prints the services in its profile.
+	pulled() {
+		curl -fsS -G -o one.pb.gz --data-urlencode "service=$1" "$URL/debug/pprof/profile?seconds=1"
+		go tool pprof -symbolize=none -raw one.pb.gz | { grep -o 'service:\[[^]]*]' || :; } | sort -u
+	}
+	holds_only() {
+		services=$(pulled "$1")
+		[ -n "$services" ]
+	}
+	eventually holds_only 'a&b'
+	[ "$services" = 'service:[a&b]' ]
+	[ -z "$(pulled absent)" ]
+	# Parca takes a profile without a duration for a running total.
+	go tool pprof -symbolize=none -raw one.pb.gz | grep '^Duration'
+
+	reload serve_profiles=0
+	[ "$(http_status /targets)" = 403 ]
+}
+
+@test "scrapes of single services are not bound by the limits on other requests" {
+	start_load
+	start_agent
+	# In steps, since a connection counts as any other until its request has been read.
+	for count in 40 80 120; do
+		background curl -s --parallel --parallel-immediate -o "pull$count-#1" \
+			"$URL/debug/pprof/profile?seconds=300&service=s[1-40]"
+		eventually metric_is ktally_pulls_waiting "$count"
+	done
+	[ "$(http_status '/debug/pprof/profile?seconds=1')" = 200 ]
+	metric_is 'ktally_pulls_total{result="refused"}' 0
+}
+
+# has_connections COUNT: each has a thread, which libmicrohttpd names.
+has_connections() {
+	[ "$(cat "/proc/$AGENT"/task/*/comm | grep -cx MHD-connection)" = "$1" ]
+}
+
 @test "connections are bounded, and idle ones do not hold up sampling" {
 	start_load
 	start_agent
+	eventually has_connections 0
 	clients=()
 	for _ in {1..80}; do
 		exec {client}<>"/dev/tcp/127.0.0.1/${URL##*:}"
 		clients+=("$client")
 	done
+	eventually has_connections 64
 	next_round
 	next_round
-	within "$(find "/proc/$AGENT/task" -mindepth 1 -maxdepth 1 | wc -l)" 64 68
+	has_connections 64
 	for client in "${clients[@]}"; do
 		exec {client}>&-
 	done
@@ -105,6 +167,6 @@ teardown() {
 		sed -n 's/^# TYPE \([^ ]*\).*/\1/p' page
 		"$KTALLY" agent --check | cut -d= -f1
 	} | while read -r name; do
-		grep -q "\`${name}[\`{]" "$ROOT/docs/agent.md" || { echo "undocumented: $name" && false; }
+		grep -q "\`${name}[\`{]" "$ROOT"/docs/{agent,exporting}.md || { echo "undocumented: $name" && false; }
 	done
 }

@@ -17,6 +17,12 @@ teardown() {
 	agent_teardown
 }
 
+# An agent that is told to stop has three seconds, which may not be enough for a backlog.
+stop_when_caught_up() {
+	eventually spool_is_empty
+	stop_agent
+}
+
 # Each sample that was written arrived, and once.
 all_arrived_once() {
 	[ "$(requests 'accepted | map(.samples) | add')" = "$1" ]
@@ -41,7 +47,7 @@ all_arrived_once() {
 	rules '{}'
 	launch_agent
 	eventually metric_reaches 'ktally_push_profiles_total{result="delivered"}' 2
-	stop_agent
+	stop_when_caught_up
 	all_arrived_once $((written + $(logged_samples)))
 	[ -z "$(sequences)" ]
 	seen 'all(.tenant == "team" and .types == ["samples", "cpu"] and .sample_labels == [])'
@@ -54,31 +60,34 @@ all_arrived_once() {
 }
 
 @test "a server that is down, slow, throttling and failing costs no sample" {
+	# No other test listens on this address, so the port stays free while the server is down.
+	local host=127.0.0.2
 	start_load
-	start_receiver
-	kill "$RECEIVER"
-	start_agent "push_url=http://127.0.0.1:$PORT" push_timeout=60
+	start_receiver --host $host
+	stop_receiver
+	start_agent "push_url=http://$host:$PORT" push_timeout=60
 	eventually logged 'push to .* failed.*onnect'
 
 	rules '{"delay": 50}'
-	start_receiver --port "$PORT"
+	start_receiver --host $host --port "$PORT"
 	eventually seen 'length == 1'
 	next_round
 	next_round
 	seen 'length == 1'
-	kill "$RECEIVER"
+	stop_receiver
 
 	rules '{"status": 429, "retry_after": 1}'
-	start_receiver --port "$PORT"
+	# New settings are tried at once, which ends a long pause. It would end Retry-After's too.
 	reload push_timeout=59
+	start_receiver --host $host --port "$PORT"
 	eventually seen 'any(.status == 429)'
 	rules '{"status": 500}'
 	eventually seen 'any(.status == 500)'
 	seen '(map(select(.status == 500))[0].at - map(select(.status == 429))[-1].at) >= 0.99'
 	rules '{}'
 	eventually logged 'accepts profiles again'
-	metric_reaches 'ktally_push_requests_total{result="throttled"}' 1
-	stop_agent
+	eventually metric_reaches 'ktally_push_requests_total{result="throttled"}' 1
+	stop_when_caught_up
 	all_arrived_once "$(logged_samples)"
 	# Each window begins where the last one ended.
 	seen 'accepted | sort_by(.sequence) | [range(1; length) as $i |
@@ -132,7 +141,7 @@ all_arrived_once() {
 	echo me:s3cret >login
 	reload push_bearer_token_file= push_basic_auth_file=login
 	eventually seen 'accepted | any(.authorization | startswith("Basic"))'
-	stop_agent
+	stop_when_caught_up
 	all_arrived_once "$(logged_samples)"
 	run ! grep s3cret log
 }
@@ -144,7 +153,7 @@ all_arrived_once() {
 	eventually seen 'accepted | any(.types == ["samples", "off_cpu"])'
 	reload events=cpu-clock,off-cpu
 	eventually seen 'accepted | any(.types == ["samples", "cpu", "off_cpu", "wall"])'
-	stop_agent
+	stop_when_caught_up
 	all_arrived_once "$(logged_samples)"
 }
 

@@ -29,16 +29,21 @@ holds_no_job() {
 @test "binaries that have come and gone are named, and then let go of" {
 	make_cgroup
 	mkdir jobs
-	start_agent
+	# A job lives for 6 ms. It must yield its CPU to the agent, or be gone before the agent looks.
+	cpu=$(cut -d' ' -f39 /proc/self/stat)
+	configure
+	launch_agent taskset -c "$cpu" nice -n -20
 	next_round
 	idle=$(metric process_open_fds)
-	(in_cgroup "$BATS_FILE_TMPDIR/binary_churn" jobs 100 6 0)
+	(taskset -cp "$cpu" "$BASHPID" && in_cgroup "$BATS_FILE_TMPDIR/binary_churn" jobs 100 6 0)
 	next_round
-	within "$(stacks spool/*.pb.gz | count '^_start;.*;main;short_job')" 10 400
+	# A job's time is worth 3 samples. The agent's work for its tables brings up to two ticks closer.
+	within "$(stacks spool/*.pb.gz | count '^_start;.*;main;short_job')" 240 500
 	# Processes that have ended are forgotten ten seconds later, when the next one ends.
 	background in_cgroup sh -c 'while sleep 0.3; do :; done'
 	eventually holds_no_job
-	within "$(metric process_open_fds)" 10 $((idle + 15))
+	# sh, sleep and their libraries take 12, and a request or a window a few. A leak would take 100.
+	within "$(metric process_open_fds)" 10 $((idle + 30))
 }
 
 @test "back-to-back windows lose no sample, through a reload, a pull and SIGTERM" {
@@ -61,7 +66,8 @@ holds_no_job() {
 	[ "$(count . <all)" = "$(logged_samples)" ]
 	within "$(share '^_start;.*;main;' <all)" 97 100
 	[ "$(stacks all.pb.gz -sample_index=2 | count 'main;(__)?getppid')" = 4000 ]
-	within "$(count 'main;work' <all)" 425 575
+	# The rest is one second of CPU time, of which those calls take a varying part.
+	within $(($(count . <all) - 4000)) 425 575
 	[ "$(sequences)" = "$(seq -s ' ' "$(grep -c ': ok' log)")" ]
 	[ "$(stat -c %a spool spool/*.pb.gz | sort -u | xargs)" = '600 700' ]
 	go tool pprof -tags all.pb.gz | grep zone
@@ -98,7 +104,7 @@ milliseconds() {
 	start_agent sampling_frequency=0 sampling_period=1000000 stack_profile=0
 	eventually metric_reaches ktally_samples_written_total 20
 	reload stack_profile=1 unwind=fp destination_directory=fp
-	next_round
+	eventually spooled '(^|;)work ' fp
 	stop_agent
 	go tool pprof -raw spool/*.pb.gz | grep -x 'Period: 1000000'
 	within "$(stacks spool/*.pb.gz | count '^work$')" 1 10000

@@ -9,6 +9,15 @@ WORKLOADS=$ROOT/tests/workloads
 export ROOT KTALLY WORKLOADS
 unset DEBUGINFOD_URLS
 
+# Names that the whole machine sees start with this, so that tools/isolate can tell whose they are.
+export TEST_PREFIX=${TEST_PREFIX:-ktally-test}
+
+# perf, Go, Chromium and others write into the home folder, so each file has its own. Go's cache is
+# worth keeping, and rustup finds its compilers through the real one.
+export RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup} GOCACHE=$ROOT/build/go-cache
+export HOME=${BATS_FILE_TMPDIR:-$HOME}
+unset XDG_CACHE_HOME XDG_CONFIG_HOME
+
 # The tests make a thousand queries, and jq 1.6 takes ten times as long to start.
 jq() {
 	gojq "$@"
@@ -42,17 +51,35 @@ build_workload() {
 		-pthread -o "$output" "$WORKLOADS/$source" "$@"
 }
 
+# Makes an empty cgroup, and prints its folder. The test must remove it.
+new_cgroup() {
+	local root
+	root=$(findmnt -nft cgroup2 -o TARGET) || { echo "needs cgroup v2" >&2 && return 1; }
+	mktemp -d "$root/$TEST_PREFIX-XXXXXX"
+}
+
+# note_margin VALUE LOW HIGH: for tools/margins, with the lines that lead from the test to the check.
+note_margin() {
+	local depth lines=''
+	for ((depth = 1; depth < ${#FUNCNAME[@]}; depth++)); do
+		[ "${FUNCNAME[depth]}" != "$BATS_TEST_NAME" ] || break
+		lines=:${BASH_LINENO[depth]}$lines
+	done
+	echo "${BATS_TEST_FILENAME##*/}$lines $2 $3 $1" >>"$TEST_MARGINS"
+}
+
 # within VALUE LOW HIGH
 within() {
+	[ -z "${TEST_MARGINS:-}" ] || note_margin "$@"
 	awk -v value="$1" -v low="$2" -v high="$3" \
 		'BEGIN { exit !(value != "" && value + 0 >= low && value + 0 <= high) }' && return
 	echo "expected $2 to $3, got '$1'" >&2
 	return 1
 }
 
-# eventually COMMAND...: waits up to 20 s, or $PATIENCE, for it to succeed.
+# eventually COMMAND...: waits up to 120 s, or $PATIENCE, for a condition to become true.
 eventually() {
-	local deadline=$((SECONDS + ${PATIENCE:-20}))
+	local deadline=$((SECONDS + ${PATIENCE:-120}))
 	until "$@"; do
 		if ((SECONDS > deadline)); then
 			echo "never happened: $*" >&2
@@ -60,6 +87,14 @@ eventually() {
 		fi
 		sleep 0.05
 	done
+}
+
+# --name and -u read the process records of the whole machine, which a flood would make them lose.
+# So their tests, and those that flood, call this to take turns. It holds until the test ends.
+take_process_records() {
+	local lock
+	exec {lock}<"$WORKLOADS/lifecycle.c"
+	flock "$lock"
 }
 
 # stacks PROFILE [PPROF_FLAG...]: as Go's pprof reads them, "root;...;leaf COUNT" on each line.

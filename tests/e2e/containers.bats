@@ -17,7 +17,7 @@ setup() {
 	need_root
 	need_tools runc gojq
 	cd "$BATS_TEST_TMPDIR" || return
-	BUILT=$BATS_FILE_TMPDIR ID=ktally-test-$$-$RANDOM
+	BUILT=$BATS_FILE_TMPDIR ID=$TEST_PREFIX-$$-$RANDOM
 	# The container's program has a path at which the host has another.
 	PROGRAM=$PWD/app/names
 	install -D "$BUILT/impostor" "$PROGRAM"
@@ -116,8 +116,7 @@ warnings() {
 	touch "/proc/$target/root/run/go"
 	eventually grep -q 'done' ready
 	kill -CONT "$recorder"
-	kill "$recorder"
-	wait "$recorder"
+	end_recording
 	named_rightly
 }
 

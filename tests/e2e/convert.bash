@@ -12,11 +12,12 @@ need_recordings() {
 }
 
 # perf_record OUTPUT ARGUMENT...: leaves the build-id cache alone, and follows no BPF programs,
-# whose watcher takes a second to end.
+# whose watcher takes a second to end. Its rings hold all of a recording, so that nothing is lost
+# while perf waits for a CPU.
 perf_record() {
 	local output=$1
 	shift
-	perf record -q -N --no-bpf-event -e cpu-clock -F 2000 -o "$output" "$@"
+	perf record -q -N --no-bpf-event -m 8M -e cpu-clock -F 2000 -o "$output" "$@"
 }
 
 # perf_samples RECORDING [PERF_SCRIPT_FLAG...]
@@ -30,9 +31,9 @@ raw() {
 	go tool pprof -symbolize=none -raw "$@"
 }
 
-# total < STACKS
+# total < STACKS: as perf_samples counts them. The kernel may report losses however large the rings.
 total() {
-	count ''
+	grep -v '^\[lost\] ' | count ''
 }
 
 # label_keys PROFILE

@@ -6,7 +6,7 @@ load convert
 MAJOR='main;nest;nest;nest;nest;nest;nest;nest;nest;major'
 
 setup_file() {
-	export FIXTURES=$BATS_FILE_TMPDIR HOME=$BATS_FILE_TMPDIR
+	export FIXTURES=$BATS_FILE_TMPDIR
 	export ONE=$FIXTURES/one.data TWO=$FIXTURES/two.data
 	can_record || return 0
 	cd "$FIXTURES" || return
@@ -27,7 +27,9 @@ setup() {
 	[ "$(total <found)" = "$(perf_samples "$ONE")" ]
 	[ "$(count ';major(;spin|;cpu_seconds)*$' <found)" = "$(perf script -i "$ONE" -G -F ip,sym | grep -cw major)" ]
 	within "$(share "$MAJOR" <found)" 40 60
-	[ "$(stacks out.pb.gz -sample_index=1 | total)" = $((500000 * $(total <found))) ]
+	# Most periods are 500,000 ns, but the kernel lengthens one after a slow interrupt.
+	[ "$(stacks out.pb.gz -sample_index=1 | total)" = \
+		"$(perf script -i "$ONE" -G -F period | awk '{ sum += $1 } END { printf "%.0f", sum }')" ]
 }
 
 @test "types, time, duration, comments and the main binary are set" {
@@ -62,7 +64,7 @@ setup() {
 	perf_record threads.data --threads -z -g -F 10000 -- \
 		sh -c "$FIXTURES/framed 0.1 & $FIXTURES/framed 0.1; wait"
 	"$KTALLY" convert threads.data -o out.folded
-	[ "$(grep -vF '[lost]' out.folded | total)" = "$(perf_samples threads.data)" ]
+	[ "$(total <out.folded)" = "$(perf_samples threads.data)" ]
 	within "$(share "$MAJOR" <out.folded)" 35 65
 	mkdir alone && cp threads.data/data alone
 	run -1 "$KTALLY" convert alone -o none.folded
@@ -105,8 +107,8 @@ setup() {
 	perf_record short.data --call-graph dwarf,64 -- "$FIXTURES/bare" 0.05
 	"$KTALLY" convert short.data -o out.folded
 	[ "$(share '^\[truncated\];' major <out.folded)" = 100.00 ]
-	# Below major, the copy may end before nest's frame.
-	within "$(share '^\[truncated\];(nest;)+major' major <out.folded)" 80 100
+	# From major itself, 64 bytes always reach its caller. From the functions that it calls, they need not.
+	[ "$(share '^\[truncated\];(nest;)+major$' 'major$' <out.folded)" = 100.00 ]
 }
 
 @test "--split writes a profile for each process, and --pid picks one" {
@@ -221,7 +223,7 @@ setup() {
 }
 
 @test "a bad first line of folded stacks is named" {
-	echo 'main;work 1.5' >bad.folded
+	echo 'main;work 1.5s' >bad.folded
 	run -1 "$KTALLY" convert bad.folded -o out.txt
 	[[ $output = *'bad.folded: line 1 '* ]]
 }
@@ -310,13 +312,18 @@ setup() {
 
 @test "progress shows on a terminal, where no binary goes" {
 	need_tools script
+	# Progress shows only once reading has taken a while, so the input trickles until it does.
 	slowly() {
-		head -c 20000 "$ONE"
-		sleep 0.5
-		tail -c +20001 "$ONE"
+		head -c 20000
+		for _ in {1..500}; do
+			! grep -q 'ktally: read' screen || break
+			sleep 0.1
+			head -c 100
+		done
+		cat
 	}
 	export -f slowly
-	SHELL=$BASH script -qec "slowly | '$KTALLY' convert - -o out.pb.gz" screen </dev/null
+	SHELL=$BASH script -qefc "slowly <'$ONE' | '$KTALLY' convert - -o out.pb.gz" screen </dev/null
 	grep -q 'ktally: read 0 MB' screen
 	run -2 script -qec "'$KTALLY' convert '$ONE' -o -" /dev/null </dev/null
 	[[ $output = *"not for a terminal"* ]]

@@ -70,7 +70,7 @@ check_example() {
 	LD_LIBRARY_PATH=$LIB ./both
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "the stand-alone pprof opens perf.data through perf_to_profile" {
 	[ -d /usr/share/gocode/src/github.com/google/pprof ] || missing "needs golang-github-google-pprof-dev"
 	GO111MODULE=off GOPATH=/usr/share/gocode go build -ldflags='-s -w' -o pprof github.com/google/pprof

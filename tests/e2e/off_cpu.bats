@@ -4,9 +4,7 @@ load common
 load record
 load waits
 
-recorder=''
-
-STEPS=(sleep 200 naps 60 pipe 150 vfork 150 compete 40 deep 500)
+STEPS=(sleep 200 naps 60 pipe 150 vfork 150 compete 100 deep 500)
 MAIN='^_start;.*;main'
 
 setup_file() {
@@ -64,14 +62,20 @@ fills_the_run() {
 	use_shared_recording
 	go tool pprof -symbolize=none -raw out.pb.gz | grep -qx 'samples/count off_cpu/nanoseconds\[dflt\]'
 	stacks out.pb.gz -tagfocus=state=sleeping >sleeping
-	# A nap whose timer fires before the switch is no wait, and on a busy host that happens.
-	within "$(count ';short_naps;' <sleeping)" 55 60
+	[ "$(count ';short_naps;' <sleeping)" = "$(blocks short_naps)" ]
 	[ "$(count ';long_sleep;' <sleeping) $(count ';wait_for_vfork;clone;' <sleeping)" = '1 0' ]
 	(($(by_pprof wait_for_vfork out.pb.gz -sample_index=off_cpu \
 		-tagfocus=state=uninterruptible) > 140000000))
 	(($(by_pprof ';compete|;rival' out.pb.gz -sample_index=off_cpu \
-		-tagfocus=state=preempted) > 30000000))
+		-tagfocus=state=preempted) > 75000000))
 	[ "$(by_pprof long_sleep out.pb.gz -sample_index=off_cpu)" = "$(total long_sleep)" ]
+}
+
+@test "no wait is missed, even if the kernel does not report the switch that ends it" {
+	record -e off-cpu -o out.pb.gz -- "$WAITS" naps 1000 >measured
+	"$KTALLY" report out.pb.gz --sample-type samples --label state!=preempted -o blocked.folded
+	[ "$(count ';short_naps;' <blocked.folded)" = "$(blocks short_naps)" ]
+	near "$(total ';short_naps;')" "$(measured short_naps)" 2
 }
 
 @test "the summary, the report and the page name the functions that waited, in units of time" {
@@ -149,8 +153,7 @@ fills_the_run() {
 	eventually grep -q '(waits) T' "/proc/$target/stat"
 	waited=$(((${EPOCHREALTIME/./} - before) * 1000))
 	sleep 0.1
-	kill "$recorder"
-	wait "$recorder"
+	end_recording
 	within "$(total "$MAIN;await_fifo;")" 100000000 "$waited"
 	(($(total "$MAIN;stop_self;") >= 100000000))
 	fills_the_run .
@@ -160,8 +163,7 @@ fills_the_run() {
 
 @test "--cgroup counts its members, old and new, and no bystander" {
 	local old
-	GROUP=$(findmnt -nft cgroup2 -o TARGET)/ktally-off-cpu-$$
-	mkdir "$GROUP"
+	GROUP=$(new_cgroup)
 	mkfifo never
 	start "$WAITS" naps 30000
 	start "$WAITS" await never
@@ -171,8 +173,7 @@ fills_the_run() {
 	start_recording -e off-cpu -o out.pb.gz --cgroup "$GROUP"
 	# shellcheck disable=SC2016
 	sh -c 'echo $$ >"$0/cgroup.procs"; exec "$1" sleep 200' "$GROUP" "$WAITS" >measured
-	kill "$recorder"
-	wait "$recorder"
+	end_recording
 	near "$(total "$MAIN;long_sleep;")" "$(measured long_sleep)"
 	fills_the_run "$MAIN;await_fifo;"
 	[ "$(total short_naps)" = 0 ]

@@ -61,6 +61,13 @@ completions() {
 	records_a_profile "$INSTALLED/bin/ktally"
 }
 
+@test "installed, ktally finds its agent in libexec" {
+	[ ! -e "$INSTALLED/bin/ktally-agent" ]
+	"$INSTALLED/bin/ktally" agent --check | grep -x require_opt_in=1
+	[ "$(completions agent --che)" = --check ]
+	run -1 grep -e debuginfod -e curl "$INSTALLED/lib/pkgconfig/ktally.pc"
+}
+
 @test "the systemd unit starts the installed program" {
 	grep -q '^ExecStart=/opt/k/bin/ktally ' "$INSTALLED"/lib/systemd/system/*.service
 }
@@ -69,10 +76,12 @@ completions() {
 	make_clone deb DEB_DIR="$PWD"
 	run -0 dpkg-deb --field ktally_*.deb Depends
 	[[ $output = *'libc6 (>= '* && $output = *libbpf1* && $output = *libelf1* ]]
+	[[ $output = *libcurl* && $output = *libmicrohttpd* && $output != *debuginfod* ]]
 	dpkg-deb --field ktally_*.deb Recommends | grep -q libdebuginfod1
 	[ -z "$(dpkg-deb --contents ktally_*.deb | awk '$2 != "root/root" || $6 !~ /^\.\/(usr\/|$)/')" ]
 	dpkg-deb -x ktally_*.deb root
 	[ -s root/usr/share/man/man1/ktally.1.gz ]
+	root/usr/bin/ktally agent --check | grep -x require_opt_in=1
 	records_a_profile root/usr/bin/ktally
 }
 
@@ -80,6 +89,10 @@ completions() {
 	for command in $(commands); do
 		grep -qF "$command(1)" "$INSTALLED/share/man/man1/ktally.1"
 		LC_ALL=C MANWIDTH=500 man --nh -l "$INSTALLED/share/man/man1/ktally-$command.1" >page
+		for section in DESCRIPTION EXAMPLES 'EXIT STATUS'; do
+			grep -qx "$section" page
+		done
+		(($(wc -w <page) > $("$INSTALLED/bin/ktally" "$command" --help | wc -w) + 50))
 		grep -A1 '^SYNOPSIS' page | grep -qE "^ +ktally $command"
 		for option in $("$INSTALLED/bin/ktally" "$command" --help | grep -oE -- '--[a-z-]+'); do
 			grep -qF -- "$option" page

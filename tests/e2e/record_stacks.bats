@@ -2,8 +2,6 @@
 load common
 load record
 
-gated='' recorder=''
-
 setup_file() {
 	build_workload "$BATS_FILE_TMPDIR/burn" burn.c
 	PATH=$BATS_FILE_TMPDIR:$PATH
@@ -27,7 +25,7 @@ impossible_paths() {
 	} END { print wrong + 0 }' out.folded
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "60, 30 and 10% come out within 3 points, in pprof and in perf" {
 	record -F 1999 -o cpu.pb.gz -o perf.data -- burn split 1.5
 	accounts_add_up
@@ -80,12 +78,13 @@ impossible_paths() {
 	[ "$(stat -c %a ktally.pb.gz)" = 600 ]
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "99% of Python's samples reach Py_BytesMain" {
 	need_tools /usr/bin/python3
 	record -F 999 -- /usr/bin/python3 "$WORKLOADS/interpreter.py" 1.5
 	accounts_add_up
-	within "$(share '^_start;.*;Py_BytesMain;' <out.folded)" 99 100
+	# The kernel and the loader run before Python does, for longer on a busy machine.
+	within "$(grep -vE 'execve|do_exit|_dl_start' out.folded | share '^_start;.*;Py_BytesMain;')" 99 100
 	within "$(stat_of '100 * .deferred / .taken')" 0 50
 }
 
@@ -95,12 +94,13 @@ impossible_paths() {
 	within "$(stat_of ".whole / 999 / $cpu")" 0.9 1.15
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "processes shorter than a period get their fair share" {
 	# Each runs for less than a third of a period.
-	cpu=$(record -F 199 -- burn brief 0.0005 1000)
+	cpu=$(record -F 199 -- burn brief 0.0005 2000)
 	within "$(stat_of ".recorded / 199 / $cpu")" 0.7 1.6
-	within "$(share '^_start;.*;bottom' <out.folded)" 15 100
+	# A second is 200 samples. Each process is hit or not by chance, which gives or takes 14.
+	within "$(count '^_start;.*;bottom' <out.folded)" 125 400
 }
 
 @test "a parallel build of this project shows the compiler's stacks" {
@@ -152,27 +152,24 @@ impossible_paths() {
 @test "task-clock and context switches can be sampled together" {
 	record -e task-clock,cs -c 1000000 -o cpu.pb.gz -- burn deep 0.3
 	within "$(count ';bottom' <out.folded)" 250 350
-	record -e context-switches -- sh -c 'for i in 1 2 3 4 5; do sleep 0.01; done'
-	within "$(count 'nanosleep.*;schedule' <out.folded)" 5 5
+	record -e context-switches -- sh -c 'for i in 1 2 3 4 5; do sleep 0.1; done'
+	[ "$(count ';do_nanosleep;schedule' <out.folded)" = 5 ]
 }
 
 @test "--unwind fp follows frame pointers, and marks the stacks of code that has none" {
 	build_workload framed burn.c -fno-omit-frame-pointer -static
 	record -F 999 --unwind fp -- ./framed deep 0.2 3
-	within "$(share ';main;descend;descend;descend;bottom' <out.folded)" 85 100
+	within "$(count 'bottom$' <out.folded)" 120 240
+	within "$(share ';main;descend;descend;descend;bottom' 'bottom$' <out.folded)" 99 100
 	record -F 999 --unwind fp -- burn deep 0.2 3
 	accounts_add_up
-	within "$(share '^\[truncated\];bottom$' <out.folded)" 85 100
+	within "$(count 'bottom$' <out.folded)" 120 240
+	within "$(share '^\[truncated\];bottom$' 'bottom$' <out.folded)" 100 100
 }
 
 @test "a full ring costs counted samples, never wrong ones" {
 	start_gated sh -c 'read -r _; exec burn paths 1'
-	start_recording -F 2000 --ring-kb 64 -o perf.data -p "$gated"
-	kill -STOP "$recorder"
-	open_gate
-	wait "$gated"
-	kill -CONT "$recorder"
-	wait "$recorder"
+	record_unseen -F 2000 --ring-kb 64 -o perf.data
 	accounts_add_up
 	within "$(stat_of .taken)" 1800 2200
 	within "$(stat_of .lost_by_cause.ring_full)" 500 2200
@@ -182,18 +179,13 @@ impossible_paths() {
 }
 
 @test "a full map spills into the ring, and past that its losses are counted" {
-	record -F 2000 --map-entries 4 -- burn paths 0.5
+	record -F 2000 --map-entries 1 -- sh -c 'burn paths 0.25 && burn split 0.25'
 	accounts_add_up
 	stat_of '.lost == 0 and .taken > 900'
 	[ "$(impossible_paths)" = 0 ]
 
 	start_gated sh -c 'read -r _; exec burn split 1'
-	start_recording -F 2000 --map-entries 1 --ring-kb 8 -p "$gated"
-	kill -STOP "$recorder"
-	open_gate
-	wait "$gated"
-	kill -CONT "$recorder"
-	wait "$recorder"
+	record_unseen -F 2000 --map-entries 1 --ring-kb 8
 	accounts_add_up
 	within "$(stat_of .taken)" 1800 2200
 	stat_of '.lost_by_cause.map_full > 0'
@@ -209,10 +201,15 @@ impossible_paths() {
 	need_tools gcc g++
 	record -- true
 	first=$(stat_of .map_bytes)
+	# The kernel needs no table for a process that has ended. So the compilers yield their CPU to
+	# ktally, and are still there when their tables are ready.
 	# shellcheck disable=SC2016
-	record -F 99 -- sh -c 'burn deep 1.5 3 & for language in c c++; do
-		gcc -x $language -O2 -D_GNU_SOURCE -w -fpermissive -S -o /dev/null "$0"; done; wait' \
-		"$WORKLOADS/burn.c"
+	taskset -c "$(cut -d' ' -f39 /proc/self/stat)" nice -n -20 \
+		"$KTALLY" record -q -F 499 --stats stats.json -o out.folded -- nice -n 20 sh -ec '
+		burn deep 1.5 3 &
+		gcc -O2 -D_GNU_SOURCE -S -o /dev/null "$0/burn.c"
+		g++ -O2 -S -o /dev/null "$0/names.cc"
+		wait' "$WORKLOADS"
 	stat_of ".map_bytes > $first"
 	within "$(share '^_start;.*;main;descend;descend;descend;bottom' bottom <out.folded)" 100 100
 }

@@ -42,6 +42,7 @@ took() {
 @test "-p takes several processes, with their threads and later children, until they end" {
 	start_gated burn threads 0.2 3
 	start sh -c 'read -r _ <gate; exec alpha 0.2'
+	eventually test "/proc/$!/fd/0" -ef gate
 	start_recording -F 999 -p "$gated,$!"
 	open_gate
 	wait "$recorder"
@@ -52,8 +53,7 @@ took() {
 }
 
 @test "--cgroup takes what is in it, below it, or moved there, and labels it" {
-	root=$(findmnt -nft cgroup2 -o TARGET) || missing "needs cgroup v2"
-	cgroup=$(mktemp -d "$root/ktally-test.XXXXXX")
+	cgroup=$(new_cgroup)
 	mkdir "$cgroup/inner"
 	start_gated burn threads 0.2 1
 	echo "$gated" >"$cgroup/cgroup.procs"
@@ -62,8 +62,7 @@ took() {
 	sh -c 'echo $$ >"$0/inner/cgroup.procs"; exec alpha 0.2' "$cgroup"
 	omega 0.2
 	wait "$gated"
-	kill "$recorder"
-	wait "$recorder"
+	end_recording
 	took ';worker' 200
 	took ';offspring' 200
 	took ';alpha' 200
@@ -77,11 +76,9 @@ took() {
 	took ';alpha' 200
 	took ';omega' 200
 
-	root=$(findmnt -nft cgroup2 -o TARGET) || missing "needs cgroup v2"
-	cgroup=$(mktemp -d "$root/ktally-test.XXXXXX")
+	cgroup=$(new_cgroup)
 	mkdir "$cgroup/inner"
 	for by in pid cgroup; do
-		rm -f gate log
 		start_gated burn threads 0.2 2
 		echo "$gated" >"$cgroup/inner/cgroup.procs"
 		target=(-p "$gated,$gated")
@@ -120,13 +117,8 @@ took() {
 }
 
 @test "a library that is replaced while the kernel drops records" {
-	start_gated "$KTALLY" record -q -F 999 -o out.folded -- \
-		lifecycle flood "$BIN/alpha.so" "$BIN/omega.so"
-	eventually grep -q ready gated.out
-	# Asleep again, so it has read /proc while the process was there.
-	eventually grep -q '^State:.S' "/proc/$gated/status"
-	open_gate
-	wait "$gated"
+	take_process_records
+	record_lingering -F 999 -- lifecycle flood "$BIN/alpha.so" "$BIN/omega.so"
 	within "$(count 'alpha' <out.folded)" 0 260
 	took ';via_second;twin_run;omega' 200
 }
@@ -134,11 +126,8 @@ took() {
 @test "a main thread that exits before its worker, during the recording or before it" {
 	record -F 999 -- lifecycle leader </dev/null
 	took ';survivor' 200
-	start_gated lifecycle leader
-	eventually grep -q ready gated.out
-	start_recording -F 999 -p "$gated"
-	open_gate
-	wait "$recorder"
+	start_ready lifecycle leader
+	record_to_end -F 999
 	took ';survivor' 200
 }
 
@@ -151,26 +140,30 @@ took() {
 
 @test "a process that is gone before ktally gets to look at it" {
 	start_gated sh -c 'read -r _; alpha 0.1; omega 0.1'
-	start_recording -F 999 -p "$gated"
-	kill -STOP "$recorder"
-	open_gate
-	wait "$gated"
-	kill -CONT "$recorder"
-	wait "$recorder"
+	record_unseen -F 999
 	took ';main;twin_run;alpha' 100
 	took ';main;twin_run;omega' 100
 }
 
 @test "60,000 mappings, made during the recording or before it" {
-	record -F 999 -- lifecycle mappings </dev/null
+	take_process_records
+	# Records may be dropped, and then ktally must read /proc while the process is there.
+	record_lingering -F 999 -- lifecycle mappings linger
 	accounts_add_up
 	took ';main;.*crowded' 200
-	start_gated lifecycle mappings
-	eventually grep -q ready gated.out
-	start_recording -F 999 -p "$gated"
-	open_gate
-	wait "$recorder"
+	start_ready lifecycle mappings
+	record_to_end -F 999
 	took ';main;.*crowded' 200
+}
+
+@test "a program that floods the records, and is gone before they are read, keeps its own names" {
+	take_process_records
+	# shellcheck disable=SC2016
+	record -F 999 --ring-kb 65536 -- sh -c 'kill -STOP $PPID; lifecycle mappings; kill -CONT $PPID' </dev/null
+	accounts_add_up
+	stat_of '.lost_process_events > 0'
+	# The C library may have been replaced for all that ktally knows, so the stacks end there.
+	within "$(count '^\[truncated\];main;.*crowded' <out.folded)" 160 240
 }
 
 @test "a set-user-ID program that a target runs" {
@@ -183,6 +176,9 @@ took() {
 @test "libraries that a set-group-ID program loads later keep their own names" {
 	install -m 2755 -g 65534 "$BIN/lifecycle" .
 	record -F 999 -- ./lifecycle reload "$BIN/alpha.so" "$BIN/omega.so"
+	# Each has 200 samples. The kernel sends no records of this process until ktally has noticed it,
+	# and a library that comes and goes before then has no names.
+	[ "$(count 'via_first.*omega|via_second.*alpha' <out.folded)" = 0 ]
 	within "$(count ';via_first;twin_run;alpha' <out.folded)" 100 260
 	within "$(count ';via_second;twin_run;omega' <out.folded)" 100 260
 }

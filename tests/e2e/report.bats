@@ -2,6 +2,7 @@
 # ktally report, and the pprof and folded formats. The shop's figures are in shop_profile.js.
 
 load common
+load report
 
 setup_file() {
 	need_tools node go gojq
@@ -15,16 +16,6 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
-# is EXPECTED < ACTUAL
-is() {
-	diff -u <(printf '%s\n' "$1") -
-}
-
-# query JQ_FILTER ARGUMENT...
-query() {
-	"$KTALLY" report --json "${@:2}" | jq -c "$1"
-}
-
 shop() {
 	query "$1" "$SHOP" --sample-type samples "${@:2}"
 }
@@ -33,12 +24,6 @@ shop() {
 on_terminal() {
 	TERM=xterm script -qec "stty cols $1 rows $2; $(printf '%q ' env -u COLUMNS "$KTALLY" report "${@:3}") 2>errors" \
 		/dev/null </dev/null | tr -d '\r'
-}
-
-# refused STATUS TEXT ARGUMENT...
-refused() {
-	run "-$1" "$KTALLY" report "${@:3}"
-	[[ $output = *"$2"* ]]
 }
 
 # agrees_with_pprof PROFILE TYPE UNIT [PATTERN_OF_ROWS_TO_SKIP]
@@ -140,7 +125,7 @@ The filters keep 970.00ms (97.00%)
 	shop "$groups" --by thread | is '["7 65 65","8 20 20","9 12 12","11 3 3"]'
 	shop "$groups" --by region -n 3 | is '["eu 60 60","us 20 20","[none] 17 17"]'
 	refused 1 "no sample has the label 'cpu' (there are: pid, comm, tid, region)" "$SHOP" --by cpu
-	refused 1 "ktally record --labels" "$GO_HEAP" --by process
+	refused 1 "record with --labels" "$GO_HEAP" --by process
 }
 
 @test "filters by pattern and label" {
@@ -197,12 +182,13 @@ The filters keep 970.00ms (97.00%)
 	"$KTALLY" report new.folded --diff old.folded | tail -n +3 | is "\
 Total samples/count: 200, from 100 (+100.00%)
 
-   self%  self    total%  total  self_before  self_after  function
-+120.00%  +120  +120.00%   +120           10         130  grows
- -50.00%   -50   -50.00%    -50           50           0  gone
- +30.00%   +30   +30.00%    +30            0          30  new
-   0.00%     0  +100.00%   +100            0           0  main
-   0.00%     0     0.00%      0           40          40  same"
+   self%  self   noise     total%  total   noise   self_before  self_after  function
++120.00%  +120  39.68%*  +120.00%   +120  39.68%*           10         130  grows
+ -50.00%   -50  24.50%*   -50.00%    -50  24.50%*           50           0  gone
+ +30.00%   +30  19.58%*   +30.00%    +30  19.58%*            0          30  new
+   0.00%     0   7.66%   +100.00%   +100  57.51%*            0           0  main
+   0.00%     0  30.41%      0.00%      0  30.41%            40          40  same
+* beyond sampling noise; chance marks a row in under 1 of 100 reports."
 	query '[.functions[] | .self_change]' new.folded --diff old.folded --normalize |
 		is '[110,-100,-40,30,0]'
 	"$KTALLY" report new.folded --diff old.folded --format folded | grep -x 'main;grows 10 130'
@@ -229,8 +215,25 @@ main;serve;write;vfs_write 10"
 	count . <cpu.folded | is 120000000
 }
 
+@test "the same stacks give the same text, in whatever order and by whichever way they are read" {
+	printf '%s\n' '[truncated];clone3;lock 2' '_start;main 2' '_start;main;Zeta 2' \
+		'_start;main;alpha 2' '_start;main;alpha;lock 2' '_start;main.cold 2' 'clone3;work 2' >sorted
+	"$KTALLY" report sorted -o expected.txt
+	for reorder in cat tac 'sort -t; -k3'; do
+		$reorder sorted >input
+		"$KTALLY" convert input -o input.pb.gz
+		for file in input input.pb.gz; do
+			"$KTALLY" report $file --format folded | diff sorted -
+			"$KTALLY" report $file --tree | tail -n +3 | diff <("$KTALLY" report sorted --tree | tail -n +3) -
+		done
+		"$KTALLY" report input | diff expected.txt -
+	done
+	# Names that are written alike share a line.
+	printf 'a\001 1\nb 4\na\002 2\n' | "$KTALLY" report - --format folded | is $'a� 3\nb 4'
+}
+
 @test "folded input reads the same however it was saved" {
-	printf 'main;operator new(unsigned long) 3\nmain;Worker 1 4\n' >clean
+	printf 'main;Worker 1 4\nmain;operator new(unsigned long) 3\n' >clean
 	printf '\xef\xbb\xbf# a comment\r\n\r\n main;operator new(unsigned long)\t2 \r\n\n' >messy
 	printf 'main; Worker 1;  4.0\r\nmain;operator new(unsigned long) 1' >>messy
 	"$KTALLY" report messy --format folded | diff clean -
@@ -242,7 +245,7 @@ main;serve;write;vfs_write 10"
 }
 
 @test "a bad folded line is named by its number" {
-	for bad in 'main;a' 'main;a -1' 'main;a 1.5' 'main;a 1,000' '7' 'a 99999999999999999999'; do
+	for bad in 'main;a' 'main;a -1' 'main;a 1.5s' 'main;a 1,000' '7' 'a 99999999999999999999'; do
 		printf 'main;b 1\r\n\r\n%s\r\nmain;c 1\r\n' "$bad" >bad.folded
 		refused 1 "bad.folded: line 3 " bad.folded -o out.txt
 		[ ! -e out.txt ]
@@ -315,6 +318,34 @@ main;serve;write;vfs_write 10"
 @test "convert writes the same table to a .txt file" {
 	"$KTALLY" convert "$SHOP" -o shop.txt
 	"$KTALLY" report "$SHOP" | diff shop.txt -
+}
+
+@test "perf's ways to name an input work, and a bare report reads what a bare record writes" {
+	echo 'other 1' >perf.data
+	query .total | is 1
+	cp "$SHOP" ktally.pb.gz
+	"$KTALLY" report | diff - <("$KTALLY" report --stdio -i "$SHOP")
+	query .samples -i "$SHOP" --input "$SHOP" "$SHOP" | is 285
+}
+
+@test "a mistyped label value is answered with those that exist" {
+	refused 0 'no sample has region=EU; the values are: eu, us, ' "$SHOP" --label region=EU
+	shop '[.filtered_total, .functions]' --label region=EU | is '[0,[]]'
+	refused 0 'warning: no sample has region=usa;' "$SHOP" --label region=eu --label region=usa
+	refused 0 'warning: no sample has pid=8; the values are: 7, 9, 11' "$SHOP" --label 'pid!=8'
+	for i in {1..20}; do
+		printf 'worker%d %d/%d 1.000000: cpu-clock: 10 main (/app)\n' "$i" "$i" "$i"
+	done >many.txt
+	refused 0 'the nearest of its 20 values are: worker17, ' many.txt --label comm=wroker17
+}
+
+@test "in a wall-clock profile, time on a CPU has the state running" {
+	need_root
+	build_workload shares shares.c
+	"$KTALLY" record -q -F 999 -e cpu-clock,off-cpu -o wall.pb.gz -- ./shares 0.1
+	cpu=$(query .total wall.pb.gz --sample-type cpu)
+	query '.groups[] | select(.name == "running" or .name == "[none]") | .self' wall.pb.gz --by state | is "$cpu"
+	query .filtered_total wall.pb.gz --label state=running | is "$cpu"
 }
 
 @test "wrong usage is named before anything is read" {

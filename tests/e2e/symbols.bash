@@ -25,8 +25,11 @@ name() {
 }
 
 # mostly PATTERN [PERCENT] [FILE]: the stacks of that many of the samples match; by default 70%.
+# The kernel's work to start and end a process is left out, since it varies with the machine's load.
+# The rest is for the loader, and for the programs that start the one under test.
 mostly() {
-	within "$(share "$1" <"${3:-out.folded}")" "${2:-70}" 100 && return
+	within "$(grep -vE 'execve|do_exit|exc_page_fault' "${3:-out.folded}" | share "$1")" \
+		"${2:-70}" 100 && return
 	awk '{ print $NF, $0 }' "${3:-out.folded}" | sort -rn | head -n 5
 	false
 }
@@ -83,20 +86,14 @@ has_lines() {
 }
 
 # unseen COMMAND...: records a command that has ended before ktally gets to look at it.
-# shellcheck disable=SC2154
 unseen() {
 	# shellcheck disable=SC2016
 	start_gated sh -c 'read -r _; exec "$@"' sh "$@"
-	start_recording -F 999 -p "$gated"
-	kill -STOP "$recorder"
-	open_gate
-	wait "$gated"
-	kill -CONT "$recorder"
-	wait "$recorder"
-	rm gate
+	record_unseen -F 999
 }
 
 # attach_to PID: records a process that waits for the file `go`, until it ends.
+# shellcheck disable=SC2154
 attach_to() {
 	start_recording -F 999 -p "$@"
 	touch go

@@ -192,5 +192,6 @@ name_with_debug_folder() {
 	"$KTALLY" convert cpu.data -o asked.folded
 	setpriv --bounding-set=-bpf,-sys_admin "$KTALLY" convert cpu.data -o listed.folded
 	mostly ';reader;.*;vfs_read(;|$)' 20 listed.folded
-	diff asked.folded listed.folded
+	# Another test's BPF program may be sampled, and be unloaded between the two.
+	diff <(grep -v bpf asked.folded) <(grep -v bpf listed.folded)
 }

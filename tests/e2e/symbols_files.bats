@@ -92,8 +92,8 @@ name_jit() {
 
 	cp "$BATS_FILE_TMPDIR"/{full,impostor} .
 	name -- sh -ec 'mv full names; ./names; mv impostor names; ./names; rm names'
-	within "$(share "$INLINED" <out.folded)" 35 55
-	within "$(share ';visible;impostor;middle;inner' <out.folded)" 35 55
+	within "$(count "$INLINED" <out.folded)" 70 130
+	within "$(count ';visible;impostor;middle;inner' <out.folded)" 70 130
 	no_warning
 }
 

@@ -5,7 +5,7 @@ load common
 load record
 load symbols
 
-gated='' recorder=''
+recorder=''
 
 setup() {
 	need_root
@@ -61,18 +61,15 @@ OWN_TMP=(unshare -m sh -c 'mount --rbind tmp /tmp && exec "$@"' sh)
 @test "node --perf-basic-prof, whose map grows while it is sampled" {
 	need_tools node
 	cp "$WORKLOADS/names.js" tmp
-	start_gated "${OWN_TMP[@]}" node --perf-basic-prof --no-turbo-inlining /tmp/names.js
-	eventually grep -q ready gated.out
-	# The ring must last while node's large unwind table is built.
-	start_recording -F 999 --ring-kb 65536 -p "$gated"
-	open_gate
-	wait "$recorder"
+	start_ready "${OWN_TMP[@]}" node --perf-basic-prof --no-turbo-inlining /tmp/names.js
+	record_to_end -F 999 --runtimes none
+	stat_of '.lost == 0 and .truncated_by_cause.ring_full == 0'
 	mostly ';node::Start.*;(JS|LazyCompile):[*^~]early [^;]*$' 20
 	mostly ';node::Start.*;(JS|LazyCompile):[*^~]late [^;]*$' 20
 	no_warning
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "Java with frame pointers, and a map that jcmd writes during the recording" {
 	need_tools java javac jcmd nsenter
 	javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -J-Xshare:auto -d tmp "$WORKLOADS/Names.java"
@@ -80,7 +77,7 @@ OWN_TMP=(unshare -m sh -c 'mount --rbind tmp /tmp && exec "$@"' sh)
 		-XX:CompileCommand=dontinline,Names::crunch -cp /tmp Names /tmp/stop >java.out
 	java=$!
 	eventually grep -q ready java.out
-	start_recording -F 999 -p "$java"
+	start_recording -F 999 --runtimes none -p "$java"
 	nsenter -t "$java" -m jcmd "$java" Compiler.perfmap
 	touch tmp/stop
 	wait "$recorder"
@@ -90,14 +87,12 @@ OWN_TMP=(unshare -m sh -c 'mount --rbind tmp /tmp && exec "$@"' sh)
 
 @test "a map left by an earlier process with the same pid is not used" {
 	build_workload tmp/jit names_jit.c
-	# Each is pid 1 of a namespace. The second writes no map.
-	name -- "${OWN_TMP[@]}" sh -ec '
-		unshare -pf /tmp/jit
-		touch -d "1 minute ago" /tmp/perf-1.map
-		unshare -pf /tmp/jit no-map'
-	within "$(share ';generate_and_run;first$' <out.folded)" 15 35
-	within "$(share ';generate_and_run;second$' <out.folded)" 15 35
-	within "$(share ';generate_and_run;\[anon\]\+0x' <out.folded)" 35 60
+	# Each is pid 1 of a namespace. The second writes no map, and the first wrote its last line
+	# 0.1 s before its end, which is more than the clocks are uncertain by.
+	name -- "${OWN_TMP[@]}" sh -ec 'unshare -pf /tmp/jit; unshare -pf /tmp/jit no-map'
+	within "$(count ';generate_and_run;first$' <out.folded)" 70 130
+	within "$(count ';generate_and_run;second$' <out.folded)" 70 130
+	within "$(count ';generate_and_run;\[anon\]\+0x' <out.folded)" 150 250
 	no_warning
 }
 

@@ -87,7 +87,7 @@ teardown() {
 
 @test "--cgroup follows processes that join and leave, and waits while it is empty" {
 	local tracer target
-	GROUP=$(findmnt -nft cgroup2 -o TARGET)/ktally-trace-$$
+	GROUP=$(new_cgroup)
 	mkdir -p "$GROUP/in/below" "$GROUP/out"
 	start "$TRACED" calls 7 touch ready await joined calls 30 touch called await left calls 5
 	target=$!
@@ -187,7 +187,8 @@ teardown() {
 @test "-F in a PID namespace names the stacks of children that are long gone" {
 	unshare -pf --mount-proc "$KTALLY" trace -e "$SCHED" -F 2000 -o t.folded -- \
 		"$TRACED" children 30
-	within "$(share 'run_child;outer;inner' <t.folded)" 60 100
+	# 30 children work for 3 ms each.
+	within "$(count 'run_child;outer;inner' <t.folded)" 140 260
 }
 
 @test "a reader of the pipe sees events while the trace goes on" {

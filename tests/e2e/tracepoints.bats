@@ -72,8 +72,7 @@ start_bystander() {
 
 @test "-p and --cgroup count their targets' calls alone" {
 	local target
-	GROUP=$(findmnt -nft cgroup2 -o TARGET)/ktally-tracepoints-$$
-	mkdir "$GROUP"
+	GROUP=$(new_cgroup)
 	mkfifo go
 	start_bystander
 	start "$WAITS" calls 7 await go calls 250 callers 2
@@ -117,4 +116,16 @@ start_bystander() {
 	[[ $output = *'ktally trace'* ]]
 	[ ! -e ran ]
 	[ ! -e out.folded ]
+}
+
+# bats test_tags=long
+@test "2,000 different stacks are each recorded once, frame for frame" {
+	build_workload new_stacks new_stacks.c
+	# The ring holds all of them, even if no table comes in time.
+	record -e syscalls:sys_enter_getppid --ring-kb 65536 -- sh -c './new_stacks 2000 2000 print >made'
+	accounts_add_up
+	sed -En 's/^_start;.*;main;(go_on;)?(step_.*);[^;]*getppid;.* 1$/\2/p' out.folded |
+		sed 's/;go_on//g' | sort >seen
+	[ "$(wc -l <made)" = 2000 ]
+	sort made | cmp - seen
 }

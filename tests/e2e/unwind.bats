@@ -1,16 +1,9 @@
 #!/usr/bin/env bats
 # Whole and right stacks through unusual frames, on programs whose call chains are known.
+# shellcheck disable=SC2153 # unwind.bash sets the patterns
 
 load common
-
-# A stack that has been cut starts with this frame.
-CUT='^\[truncated\];'
-FRAME='[^;]+;'
-END='(;|$| )'
-ROOT_FRAME='^[^;[]+;'
-# How programs and threads begin. Without the C library's debug file, some frames have no names.
-MAIN="^_start;$FRAME($FRAME)?main;"
-THREAD=$ROOT_FRAME$FRAME
+load unwind
 
 setup_file() {
 	export FRAMES=$BATS_FILE_TMPDIR/frames
@@ -25,75 +18,14 @@ setup() {
 	WAYS='kernel deferred'
 }
 
-# profile_one WAY COMMAND...: leaves WAY.folded, whose stacks were walked in this way:
-#   kernel    by BPF, because the command yields its CPU while the profiler builds tables
-#   deferred  in user space, because the profiler is stopped until the command is over
-#   resumed   by BPF up to the first binary whose table is over 4 KB, and then in user space
-# shellcheck disable=SC2016,SC2086
-profile_one() {
-	local way=$1 flags=() low=${LEAST_DEFERRED:-90} high=100 cpu
-	cpu=$(cut -d' ' -f39 /proc/self/stat)
-	shift
-	case $way in
-	kernel) low=0 high=${MOST_DEFERRED:-40} ;;
-	deferred)
-		flags=(--ring-kb "${RING_KB:-16384}")
-		set -- sh -c 'kill -STOP $PPID; "$@"; status=$?; kill -CONT $PPID; exit $status' sh "$@"
-		;;
-	resumed) flags=(--table-kb 4) ;;
-	esac
-	taskset -c "$cpu" nice -n -20 "$KTALLY" record -q ${SAMPLING:--F 4999} --no-lines \
-		"${flags[@]}" --stats "$way.json" -o all.folded -- nice -n 20 "$@" >/dev/null || return
-	# A thread has no user stack during a part of exec and exit.
-	grep -vE 'execve|do_exit' all.folded >"$way.folded"
-	echo "$way: $(jq -c '{taken, deferred, truncated_by_cause}' "$way.json")"
-	within "$(jq "100 * .deferred / ([.deferred, $(count . <"$way.folded")] | max)" "$way.json")" \
-		"$low" "$high"
-}
-
-# profile COMMAND...: runs it once for each of WAYS. The checks below then hold for each.
-profile() {
-	local way
-	for way in $WAYS; do
-		profile_one "$way" "$@" || return
-	done
-}
-
-show_heaviest() {
-	awk '{ print $NF, $0 }' | sort -nr | head -n 8 >&2
-}
-
-# nearly_all OF_PATTERN PATTERN [PERCENT]: there are such stacks, and they match the second too.
-nearly_all() {
-	local way
-	for way in $WAYS; do
-		within "$(count "$1" <"$way.folded")" 10 1000000 &&
-			within "$(share "$2" "$1" <"$way.folded")" "${3:-99}" 100 && continue
-		echo "$way: stacks with $1 but without $2:" >&2
-		grep -E "$1" "$way.folded" | grep -vE "$2" | show_heaviest
-		return 1
-	done
-}
-
-# below KIND CALLERS CALLEES: every leaf under in_KIND has exactly this stack.
-below() {
-	nearly_all "in_$1;(.*;)?leaf$END" "$2in_$1;$3leaf$END" 100
-}
-
-# whole [PERCENT]
-whole() {
-	nearly_all . '^([^[]|\[[^t])' "${1:-99}"
-}
-
-# A copy holds one stack, so a deferred walk ends at the signal frame on an alternate one.
 check_signals() {
 	profile "$1" signal sigreturn
 	below signal "$MAIN" "${FRAME}handler;middle;"
 	nearly_all 'in_sigreturn' "${MAIN}in_sigreturn" 100
 	whole
 	profile "$1" altstack
-	WAYS=kernel below altstack "$MAIN" "($FRAME)+handler;middle;"
-	nearly_all ';handler;' "(${MAIN}in_altstack;|$CUT)($FRAME)+handler;" 100
+	below altstack "$MAIN" "($FRAME)+handler;middle;"
+	nearly_all ';handler;' "${MAIN}in_altstack;($FRAME)+handler;" 100
 }
 
 # Calls from main, from a thread, and through the C library.
@@ -105,7 +37,7 @@ check_basics() {
 	whole
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "bfd, gold and lld; PIE, non-PIE and static" {
 	need_tools ld.gold ld.lld
 	for flags in 'bfd -pie' 'bfd -no-pie' 'bfd -static' 'bfd -static-pie' 'gold -pie' \
@@ -144,7 +76,7 @@ check_basics() {
 	whole
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "PLT stubs and the lazy-binding resolver" {
 	need_tools ld.gold ld.lld
 	for flags in bfd 'bfd -Wl,-z,ibtplt' 'bfd -Wl,--no-ld-generated-unwind-info' gold lld; do
@@ -163,7 +95,8 @@ check_basics() {
 @test "a realigned stack, vfork, clone, makecontext and exit handlers" {
 	profile "$FRAMES" realigned vfork clone context exit
 	below realigned "$MAIN" 'realigned;middle;'
-	nearly_all ";(__)?vfork$END" "${MAIN}in_vfork;vfork_and_wait"
+	# The shell that starts the program calls vfork too.
+	nearly_all "vfork_and_wait;(__)?vfork$END|$CUT.*vfork$END" "${MAIN}in_vfork;vfork_and_wait"
 	nearly_all 'pthread_create' "${MAIN}in_clone;"
 	below context '^[^;[]+;' 'middle;'
 	below exit '^_start;([^;]+;)+' 'middle;'
@@ -175,7 +108,7 @@ check_basics() {
 	whole
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "OpenSSL's assembly" {
 	need_tools openssl
 	# Without the SHA extensions, SHA-256 too keeps its CFA in memory.
@@ -221,6 +154,7 @@ check_basics() {
 		fi
 		profile ./program expression
 		# With no names, the leaf is known by its depth: main, its two callees, and three below.
+		# The start of the process, which may be less deep, counts too.
 		nearly_all . "$ROOT_FRAME$FRAME$FRAME$FRAME$FRAME$FRAME" 85
 		whole
 	done
@@ -262,7 +196,7 @@ check_basics() {
 	below plain "$MAIN" 'middle;'
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "musl, which has no CFI: dynamic and static" {
 	need_tools musl-gcc
 	for flags in -pie -static; do
@@ -270,7 +204,8 @@ check_basics() {
 		WORKLOAD_CC=musl-gcc build_workload frames unwind/frames.c "$flags"
 		check_basics ./frames
 		check_signals ./frames
-		profile ./frames clone vfork
+		# Half of the time goes to vfork, whose children are too brief to get tables.
+		MOST_DEFERRED=75 profile ./frames clone vfork
 		nearly_all 'vfork_and_wait;' "${MAIN}in_vfork;vfork_and_wait;" 100
 		whole
 	done
@@ -300,20 +235,21 @@ check_basics() {
 	nearly_all ";leaf$END" "${CUT}(start;)?leaf" 100
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "Go: frameless leaves, the system stack, the vDSO and growing stacks" {
 	need_tools go
 	go build -ldflags='-s -w' -o goroutines "$WORKLOADS/unwind/goroutines.go"
 	SAMPLING='-F 1999' RING_KB=131072 profile ./goroutines
 	local main='^runtime.goexit;runtime.main;main.main;main.repeat;'
 	nearly_all 'main.leaf' "${main}main.inPlain;main.middle;main.leaf"
-	# The rest is on the system stack, from which a deferred walk cannot return.
-	nearly_all 'time.now' "${main}main.inClock;time.Now;time.now|${CUT}time.now" 98
+	# The rest is on the system stack.
+	nearly_all 'time.now' "(${main}main.inClock;time.Now|;runtime.gcMarkTermination);time.now"
+	nearly_all 'runtime.callers.func1' \
+		"${main}main.inCallers;.*runtime.systemstack;runtime.callers.func1"
+	# The collector copies stacks too, to shrink them.
+	nearly_all 'newstack;runtime.copystack' '^runtime.goexit;.*;runtime.morestack;runtime.newstack'
+	whole
 	WAYS=kernel
-	nearly_all 'time.now' "${main}main.inClock;time.Now;time.now" 98
-	nearly_all 'mheap\).alloc.func1' 'mheap\).alloc;runtime.systemstack;' 90
-	nearly_all 'runtime.copystack' '^runtime.goexit;.*;runtime.morestack;runtime.newstack' 90
-	whole 98
 	SAMPLING='-e context-switches -c 1' MOST_DEFERRED=100 profile ./goroutines spawn
 	nearly_all 'rawVforkSyscall' '^runtime.goexit;.*main.inSpawn;' 100
 }
@@ -324,8 +260,7 @@ check_basics() {
 	# 200 samples of 4 KB fit; at 32 KB, as for other stacks in the heap, they would not.
 	WAYS=deferred
 	SAMPLING='-F 1999' RING_KB=4096 profile ./goroutines plain
-	# Go preempts by signals, whose stack is another and ends the copy.
-	nearly_all 'main.leaf' '^runtime.goexit;|;runtime.sigreturn' 100
+	nearly_all 'main.leaf' '^runtime.goexit;' 100
 }
 
 @test "a walk that the ring has no room for is cut, and counted as such" {
@@ -335,7 +270,7 @@ check_basics() {
 	within "$(jq '.truncated_by_cause.ring_full / .truncated' deferred.json)" 0.95 1
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "Go and C frames in turn" {
 	need_tools go
 	cd "$WORKLOADS/unwind/cgo"
@@ -345,25 +280,23 @@ check_basics() {
 	profile ./mixed
 	local into_c='runtime.cgocall;runtime.asmcgocall;([^;]+;)?'
 	local outer="^runtime.goexit;runtime.main;main.main;[^;]+;${into_c}c_outer"
-	nearly_all ";c_outer$END" "$outer|${CUT}runtime.asmcgocall;" 100
-	WAYS=kernel
-	nearly_all ";c_outer$END" "$outer" 80
-	nearly_all ";c_leaf$END" "$outer;goMiddle;crosscall2;.*goMiddle;[^;]+;${into_c}c_leaf" 90
+	nearly_all ";c_outer$END" "$outer" 100
+	nearly_all ";c_leaf$END" "$outer;goMiddle;crosscall2;.*goMiddle;[^;]+;${into_c}c_leaf" 100
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "node: JavaScript and V8's builtins between native frames" {
 	need_tools node
 	SAMPLING='-F 1999' RING_KB=131072 profile node "$WORKLOADS/unwind/script.js" 0.6
-	nearly_all 'JsonParse|JsonStringif' '^_start;.*node::Start.*;uv_run;' 98
-	whole 98
+	nearly_all 'JsonParse|JsonStringif' '^_start;.*node::Start.*;uv_run;'
+	whole
 }
 
-# bats test_tags=long
+# bats test_tags=long,sanitized
 @test "Java: compiled and interpreted frames between native ones" {
 	need_tools java javac
 	javac -d . "$WORKLOADS/unwind/Mixed.java"
-	SAMPLING='-F 1999' RING_KB=131072 profile java -XX:+PreserveFramePointer Mixed
+	SAMPLING='-F 1999 --runtimes none' RING_KB=131072 profile java -XX:+PreserveFramePointer Mixed
 	nearly_all ";deflate$END" 'JavaCalls::call_helper.*Deflater_deflateBytesBytes;.*deflate'
-	whole 97
+	whole
 }

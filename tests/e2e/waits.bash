@@ -15,6 +15,11 @@ measured() {
 	awk -v name="$1" '$1 == name { sum += $2 } END { printf "%.0f\n", sum }' measured
 }
 
+# blocks FUNCTION: how often it blocked, from the same file.
+blocks() {
+	awk -v name="$1" '$1 == name { print $3 }' measured
+}
+
 # total PATTERN [FILE]: as `count` of out.folded, for sums that awk would print rounded.
 total() {
 	PATTERN=$1 awk '{ n = $NF; sub(/ [^ ]+$/, "") } $0 ~ ENVIRON["PATTERN"] { sum += n }

@@ -3,7 +3,7 @@
 
 #include "formats/perfprofd.h"
 #include "formats/pprof.h"
-#include "pipeline/load.h"
+#include "io/load.h"
 
 static void write_profiles(const u8 *data, size_t size, struct binary_store *store, FILE *out)
 {
@@ -28,7 +28,7 @@ static void write_profiles(const u8 *data, size_t size, struct binary_store *sto
 
 static void write_summary(const u8 *data, size_t size, struct binary_store *store, FILE *out)
 {
-	struct perfprofd_writer *writer = perfprofd_writer_new(out, store);
+	struct perfprofd_writer *writer = perfprofd_writer_new(out, store, NULL);
 	struct event_sink sink = perfprofd_writer_sink(writer);
 	struct input *input;
 

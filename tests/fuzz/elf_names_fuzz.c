@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "symbols/file.h"
-#include "symbols/symbolize.h"
+#include "binaries/file.h"
+#include "store/symbolize.h"
 
 #define ADDRESSES 48
 

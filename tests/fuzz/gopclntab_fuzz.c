@@ -1,8 +1,8 @@
 /* Walks every function of a Go table, as the unwinder and the symbolizer do. */
 #include <unistd.h>
 
-#include "symbols/file.h"
-#include "symbols/gopclntab.h"
+#include "binaries/file.h"
+#include "runtimes/go/pclntab.h"
 
 static void walk(struct gopclntab *table)
 {

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "symbols/file.h"
-#include "symbols/perf_map.h"
+#include "binaries/file.h"
+#include "runtimes/perf_map/map_file.h"
 
 static void compare(const struct symtab *whole, const struct symtab *grown)
 {

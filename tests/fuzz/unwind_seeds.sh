@@ -9,9 +9,18 @@ build() {
 
 build -o "$1/assembly" "$sources/assembly.c"
 build -o "$1/frames" "$sources/frames.c"
+build -o "$1/registers" "$sources/registers.c"
 build -o "$1/no-cfi" -fno-asynchronous-unwind-tables "$sources/frames.c"
 gcc -O2 -D_GNU_SOURCE -g1 -fno-asynchronous-unwind-tables -Wl,-z,noseparate-code,-z,norelro \
 	-o "$1/debug-frame" "$sources/assembly.c"
+
+arm64() {
+	aarch64-linux-gnu-gcc -O2 -D_GNU_SOURCE -s -mbranch-protection=standard \
+		-Wl,-z,max-page-size=4096,-z,norelro "$@" "$sources/stepped.c"
+}
+
+arm64 -o "$1/arm64"
+arm64 -o "$1/arm64-no-cfi" -fno-asynchronous-unwind-tables -fno-unwind-tables
 
 # A Go program in a kilobyte: the runtime's functions that switch stacks, and their table.
 gcc -x assembler -nostdlib -static -s -Wl,-N,--no-warn-rwx-segments,--build-id=none -o "$1/go" - <<-'END'

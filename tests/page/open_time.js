@@ -1,4 +1,5 @@
-// Prints the seconds until a page is drawn, as wall time and as the CPU time of its thread.
+// Prints the seconds until a page is drawn, as wall time and as the CPU time of its thread, and how
+// many frames of the call tree it has made by then.
 // Usage: node open_time.js FILE
 "use strict";
 const { pathToFileURL } = require("node:url");
@@ -14,11 +15,14 @@ async function measure(browser, path) {
 		"new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now() / 1000))))",
 	);
 	const { metrics } = await tools.send("Performance.getMetrics");
+	const { result } = await tools.send("Runtime.evaluate", { expression: "Frame.prototype" });
+	const { objects } = await tools.send("Runtime.queryObjects", { prototypeObjectId: result.objectId });
 
 	await page.fill("#search", "leaf_");
 	return {
 		wall,
 		cpu: metrics.find(({ name }) => name === "ThreadTime").value,
+		frames: Number(objects.description.match(/\d+/)[0]),
 		matched: await page.textContent("#matched"),
 	};
 }

@@ -44,19 +44,36 @@ samples_in() {
 		join stack_profile_frame f on f.id = c.frame_id where f.name = '$1')"
 }
 
-# The samples of "inner" that fall outside their thread's slices on their CPU. A wrong clock or
-# thread makes that nearly all, and a switch that the kernel has omitted a few.
-MOST_STRAY=15
-STRAY="select count(*) from perf_sample p
-	join stack_profile_callsite c on c.id = p.callsite_id
-	join stack_profile_frame f on f.id = c.frame_id
-	where f.name = 'inner' and not exists (select 1 from sched s where s.utid = p.utid
-		and s.cpu = p.cpu and p.ts >= s.ts and (s.dur < 0 or p.ts <= s.ts + s.dur))"
+# Some kernels leave a switch to the target unreported, and then no slice can be drawn. The text of
+# the trace shows where: the target leaves a CPU that the last switch there gave to another task.
+# This prints those spans as conditions on the sample p.
+outside_unreported_runs() {
+	awk '/sched:sched_switch: / {
+		match($0, /\[[0-9]+\] [0-9.]+/)
+		split(substr($0, RSTART + 1, RLENGTH - 1), at, "] ")
+		cpu = at[1] + 0; time = at[2]; sub(/\./, "", time)
+		match($0, /prev_pid=[0-9]+/); leaving = substr($0, RSTART + 9, RLENGTH - 9)
+		if (/prev_comm=traced / && leaving != running[cpu])
+			printf " and not (p.cpu = %d and p.ts between 0%s and %s)", cpu, since[cpu], time
+		match($0, /next_pid=[0-9]+/); running[cpu] = substr($0, RSTART + 9, RLENGTH - 9)
+		since[cpu] = time
+	}' t.txt
+}
+
+# The samples of "inner" that fall outside their thread's slices on their CPU.
+strays() {
+	echo "select count(*) from perf_sample p
+		join stack_profile_callsite c on c.id = p.callsite_id
+		join stack_profile_frame f on f.id = c.frame_id
+		where f.name = 'inner' and not exists (select 1 from sched s where s.utid = p.utid
+			and s.cpu = p.cpu and p.ts >= s.ts and (s.dur < 0 or p.ts <= s.ts + s.dur))
+		$(outside_unreported_runs)"
+}
 
 @test "switches, wake-ups, markers, other events and samples share one timeline" {
 	"$KTALLY" trace -e "$SCHED,$CALL,sched:sched_process_exec" -F 2000 --stats s.json \
 		-o t.pftrace -o t.txt -o t.folded -- "$TRACED" naps 50 calls 20 threads 3
-	ask t.pftrace "$SAMPLES" "$SWITCHES" "$(samples_in main)" "$STRAY" \
+	ask t.pftrace "$SAMPLES" "$SWITCHES" "$(samples_in main)" "$(strays)" \
 		"select count(*) from slice join thread_track t on t.id = track_id
 			join thread using (utid) join process p using (upid)
 			where slice.name = 'nap' and dur >= 1e6 and p.name = 'traced'" \
@@ -75,7 +92,7 @@ STRAY="select count(*) from perf_sample p
 	[ "${answers[1]}" = "$(lines sched_switch t.txt)" ]
 	[ "${answers[2]}" = "$(count '(^|;)main(;|$)' <t.folded)" ]
 	within "${answers[2]}" 50 300
-	within "${answers[3]}" 0 "$MOST_STRAY"
+	[ "${answers[3]}" = 0 ]
 	[ "${answers[4]}" = 50 ]
 	[ "${answers[5]}" = "$(lines sched_waking t.txt)" ]
 	[ "${answers[6]}" = 50 ]
@@ -87,13 +104,13 @@ STRAY="select count(*) from perf_sample p
 
 @test "in a PID namespace and on the boot clock, samples and slices stay on their threads" {
 	unshare -pf --mount-proc "$KTALLY" trace -e "$SCHED" -F 2000 --clock boot --stats s.json \
-		-o t.pftrace -- "$TRACED" children 20 naps 10
-	ask t.pftrace "$SAMPLES" "$SWITCHES" "$STRAY" "$(samples_in run_child)" \
+		-o t.pftrace -o t.txt -- "$TRACED" children 20 naps 10
+	ask t.pftrace "$SAMPLES" "$SWITCHES" "$(strays)" "$(samples_in run_child)" \
 		"select count(*) from slice join thread_track t on t.id = track_id
 			where utid in (select utid from sched)"
 	[ "$problems" = NULL ]
 	[ "${answers[*]:0:2}" = "$(jq -r '"\(.samples) \(.switches)"' s.json)" ]
-	within "${answers[2]}" 0 "$MOST_STRAY"
+	[ "${answers[2]}" = 0 ]
 	within "${answers[3]}" 60 300
 	[ "${answers[4]}" = 10 ]
 }
@@ -135,4 +152,26 @@ STRAY="select count(*) from perf_sample p
 	# Once for each CPU that the program ran on.
 	[[ $problems =~ ^(ftrace_cpu_has_data_loss,?)+$ ]]
 	[ "${answers[0]}" = "$(jq .events s.json)" ]
+}
+
+@test "script frames are named frames of their own mapping" {
+	need_tools /usr/bin/python3
+	"$KTALLY" record -q -F 999 -o t.pftrace -o t.folded -- /usr/bin/python3 "$WORKLOADS/orders.py" 0.3
+	ask t.pftrace "$SAMPLES" "$(samples_in edit_distance)" "$(samples_in '<module>')" \
+		"select distinct m.name from stack_profile_frame f
+			join stack_profile_mapping m on m.id = f.mapping where f.name = 'edit_distance'"
+	[ "$problems" = NULL ]
+	[ "${answers[0]}" = "$(count . <t.folded)" ]
+	[ "${answers[1]}" = "$(count ';edit_distance' <t.folded)" ]
+	[ "${answers[2]}" = "$(count ';<module>' <t.folded)" ]
+	[[ ${answers[3]} = *'[python]' ]]
+}
+
+@test "the heap in use is a counter of its process" {
+	build_workload scenes heap/scenes.c -fno-builtin -fno-ipa-cp -fno-ipa-icf
+	"$KTALLY" record -q -e alloc --alloc-bytes 1 -o heap.pftrace -- ./scenes family
+	ask heap.pftrace "select max(value) from counter c join process_counter_track t on c.track_id = t.id
+		join process p using (upid) where t.name = 'heap in use' and p.name = 'scenes'" \
+		"select count(*) from process_counter_track" "$(samples_in in_child)"
+	[ "${answers[*]}" = "$((777 + 5555)) 2 1" ]
 }

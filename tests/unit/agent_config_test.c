@@ -9,6 +9,8 @@
 #include <cmocka.h>
 
 #include "agent/address.h"
+#include "agent/config.h"
+#include "agent/config_keys.h"
 #include "agent/schedule.h"
 
 static int load(const char *text, struct agent_config *config, struct ktally_error *err)

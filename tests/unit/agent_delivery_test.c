@@ -10,17 +10,13 @@
 
 #include <cmocka.h>
 
+#include "agent/encode.h"
+#include "agent/export/pyroscope.h"
 #include "agent/files.h"
 #include "agent/labels.h"
-#include "agent/origin.h"
-#include "agent/split.h"
+#include "analysis/summary.h"
 #include "base/input.h"
 #include "formats/pprof.h"
-
-#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
-#define OTHER_ID "f123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
-#define UID "11111111-2222-3333-4444-555555555555"
-#define SLICE "kubepods-besteffort-pod11111111_2222_3333_4444_555555555555.slice"
 
 static int enter_folder(void **state)
 {
@@ -121,65 +117,124 @@ static void the_processed_list_removes_only_what_it_means(UNUSED void **state)
 	spool_free(spool);
 }
 
-static void a_window_that_keeps_failing_yields_and_keeps_its_progress(UNUSED void **state)
+static struct spool *open_for_pushing(void)
 {
 	struct spool *spool;
-	struct spool_job job;
 
 	assert_int_equal(spool_open("spool", &spool, NULL), 0);
+	spool_set_exporters(spool, 1U << EXPORTER_PUSH, false);
+	return spool;
+}
+
+static bool next_job(struct spool *spool, struct spool_job *job)
+{
+	progress_free(&job->progress);
+	*job = (struct spool_job){ 0 };
+	return spool_next_job(spool, &(struct spool_wish){ .exporter = EXPORTER_PUSH }, job);
+}
+
+static void note_part(struct spool *spool, struct spool_job *job, size_t part)
+{
+	assert_int_equal(progress_reserve(&job->progress, part + 1), 0);
+	progress_mark(&job->progress, part);
+	spool_note_progress(spool, job);
+}
+
+static void finish(struct spool *spool, struct spool_job *job)
+{
+	job->progress.finished = true;
+	spool_note_progress(spool, job);
+}
+
+static void a_window_that_keeps_failing_yields_and_keeps_its_progress(UNUSED void **state)
+{
+	struct spool *spool = open_for_pushing();
+	struct spool_job job = { 0 };
+
 	add_window(spool, 1, 1000);
 	add_window(spool, 1, 1000);
-	for (int i = 0; i < 3; i++) {
-		assert_true(spool_next_job(spool, &job));
+	for (size_t i = 0; i < 3; i++) {
+		assert_true(next_job(spool, &job));
 		assert_int_equal(job.name.sequence, 1);
-		job.parts_done++;
-		spool_note_progress(spool, &job);
+		note_part(spool, &job, 300 * i);
 		spool_note_failure(spool, &job);
 	}
-	assert_true(spool_next_job(spool, &job));
+	assert_true(next_job(spool, &job));
 	assert_int_equal(job.name.sequence, 2);
-	spool_finish_job(spool, &job, false);
+	finish(spool, &job);
 	spool_free(spool);
 
-	assert_int_equal(spool_open("spool", &spool, NULL), 0);
-	assert_true(spool_next_job(spool, &job));
-	assert_int_equal(job.parts_done, 3);
-	spool_finish_job(spool, &job, false);
-	assert_false(spool_next_job(spool, &job));
+	spool = open_for_pushing();
+	assert_true(next_job(spool, &job));
+	for (size_t part = 0; part < 900; part++)
+		assert_int_equal(progress_has(&job.progress, part), part % 300 == 0);
+	finish(spool, &job);
+	assert_false(next_job(spool, &job));
 	assert_int_equal(spool_next_name(spool, 0).sequence, 3);
+	assert_int_equal(access("spool/.ktally-progress", F_OK), -1);
 	spool_free(spool);
 }
 
-static void cgroup_paths_name_their_workloads(UNUSED void **state)
+static void a_refused_window_that_is_renamed_back_is_sent_whole(UNUSED void **state)
 {
-	static const char *const cases[][2] = {
-		{ "/", "||||" },
-		{ "/system.slice/nginx.service/workers", "nginx.service||||" },
-		{ "/user.slice/user@0.service/app.slice/a.service", "a.service||||" },
-		{ "/docker/" OTHER_ID "/system.slice/inner.service", "|" OTHER_ID "|||" },
-		{ "/system.slice/docker-" OTHER_ID ".scope",
-		  "docker-" OTHER_ID ".scope|" OTHER_ID "|||" },
-		{ "/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope||||" },
-		{ "/kubepods/burstable/pod" UID "/" ID, "|" ID "|shop|cart-1|app-server" },
-		{ "/../../" SLICE "/crio-" ID ".scope/container",
-		  "crio-" ID ".scope|" ID "|shop|cart-1|app-server" },
-		{ "/containerd.service/" SLICE ":cri-containerd:" OTHER_ID,
-		  "containerd.service|" OTHER_ID "|shop|cart-1|" },
-	};
-	struct kubelet kubelet = { .logs = "logs" };
-	struct origin origin;
-	char text[1200];
+	struct spool *spool = open_for_pushing();
+	struct spool_job job = { 0 }, other = { 0 };
+	struct spool_wish wish = { .exporter = EXPORTER_PUSH,
+				   .busy = &job.name.sequence,
+				   .busy_count = 1 };
+	char refused[PATH_MAX], waiting[PATH_MAX];
 
-	assert_int_equal(files_make_folder("logs/pods/shop_cart-1_" UID), 0);
-	assert_int_equal(files_make_folder("logs/containers"), 0);
-	write_file("logs/containers/cart-1_shop_app-server-" ID ".log", 0);
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		origin_find(cases[i][0], &kubelet, &origin);
-		snprintf(text, sizeof(text), "%s|%s|%s|%s|%s", origin.unit, origin.container_id,
-			 origin.namespace, origin.pod, origin.container);
-		assert_string_equal(text, cases[i][1]);
+	add_window(spool, 1, 1000);
+	add_window(spool, 1, 1000);
+	assert_true(next_job(spool, &job));
+	note_part(spool, &job, 0);
+	/* This one keeps the journal from being removed. */
+	assert_true(spool_next_job(spool, &wish, &other));
+	note_part(spool, &other, 0);
+	job.progress.refused = true;
+	finish(spool, &job);
+	assert_int_equal(rename(spool_path(spool, &job.name, SPOOL_REFUSED, refused),
+				spool_path(spool, &job.name, SPOOL_WAITING, waiting)),
+			 0);
+	spool_free(spool);
+
+	spool = open_for_pushing();
+	assert_true(next_job(spool, &job));
+	assert_int_equal(job.name.sequence, 1);
+	assert_false(progress_has_any(&job.progress));
+	progress_free(&job.progress);
+	progress_free(&other.progress);
+	spool_free(spool);
+}
+
+static void the_journal_stays_short_and_survives_a_torn_line(UNUSED void **state)
+{
+	struct spool *spool = open_for_pushing();
+	struct spool_job job = { 0 };
+	struct stat status;
+	FILE *journal;
+
+	add_window(spool, 1, 1000);
+	assert_true(next_job(spool, &job));
+	for (int i = 0; i < 1000; i++)
+		note_part(spool, &job, 1);
+	add_window(spool, 1, 1000);
+	assert_int_equal(stat("spool/.ktally-progress", &status), 0);
+	assert_int_equal(status.st_size, strlen("push 1 0 02\n"));
+	spool_free(spool);
+	journal = fopen("spool/.ktally-progress", "ae");
+	assert_non_null(journal);
+	fputs("push 1 0 ", journal);
+	fclose(journal);
+
+	for (size_t part = 2; part < 4; part++) {
+		spool = open_for_pushing();
+		assert_true(next_job(spool, &job));
+		assert_true(progress_has(&job.progress, part - 1));
+		note_part(spool, &job, part);
+		spool_free(spool);
 	}
-	kubelet_free(&kubelet);
+	progress_free(&job.progress);
 }
 
 /* Adds distinct stacks of one frame, each with two samples. */
@@ -207,21 +262,27 @@ struct tally {
 	u64 parts, many, wide, kworker;
 };
 
-static int tally_part(void *context, const struct part *part, UNUSED struct ktally_error *err)
+static void tally_part(const struct division *division, const struct part *part,
+		       struct tally *tally)
 {
-	Pyroscope__Push *push = pyroscope__push__unpack(NULL, part->size, part->body);
+	struct push_request request = { 0 };
+	int ret = pyroscope_backend.encode(division, &part, 1, &(struct spool_name){ 0 }, &request,
+					   NULL);
+	Pyroscope__Push *push =
+		pyroscope__push__unpack(NULL, request.body.size, (u8 *)request.body.data);
 	const Pyroscope__Series *series = push->series[0];
 	const ProtobufCBinaryData *pprof = &series->uploads[0]->pprof;
 	const char *service = series->labels[1]->value;
-	struct tally *tally = context;
 	struct profile *profile;
 	struct input *input;
 	const u8 *plain;
 	size_t count;
 
+	assert_int_equal(ret, 0);
+	assert_in_range(request.plain_size, 1, part->weight);
 	assert_int_equal(input_from_memory(pprof->data, pprof->len, "part", &input, NULL), 0);
 	assert_int_equal(input_inflate(input, NULL), 0);
-	assert_int_equal(input_peek(input, PART_MAX_BYTES, &plain, NULL), part->plain_size);
+	assert_int_equal(input_peek(input, PART_MAX_BYTES, &plain, NULL), request.plain_size);
 	assert_int_equal(pprof_read(input, &profile, NULL), 0);
 	assert_in_range(profile_sample_count(profile), 1, 16000);
 	assert_string_equal(profile_string(profile, profile_types(profile, &count)[1].name),
@@ -229,21 +290,22 @@ static int tally_part(void *context, const struct part *part, UNUSED struct ktal
 	for (size_t i = 0; i < series->n_labels; i++)
 		assert_in_range(strlen(series->labels[i]->value), 1, 2048);
 	tally->parts++;
-	tally->many += strcmp(service, "many") == 0 ? count_samples(profile) : 0;
-	tally->wide += strcmp(service, "wide") == 0 ? count_samples(profile) : 0;
-	tally->kworker += strcmp(service, "kworker") == 0 ? count_samples(profile) : 0;
+	tally->many += strcmp(service, "many") == 0 ? profile_type_sum(profile, 0) : 0;
+	tally->wide += strcmp(service, "wide") == 0 ? profile_type_sum(profile, 0) : 0;
+	tally->kworker += strcmp(service, "kworker") == 0 ? profile_type_sum(profile, 0) : 0;
 	profile_free(profile);
 	input_free(input);
 	pyroscope__push__free_unpacked(push, NULL);
-	return 0;
+	free(request.body.data);
 }
 
 static void windows_are_split_to_the_limits(UNUSED void **state)
 {
 	struct profile *raw = profile_new(), *window;
 	struct label_config config = { .host = "h" };
-	struct spool_name name = { .sequence = 1 };
-	struct tally all = { 0 }, rest = { 0 };
+	struct division *division;
+	struct tally all = { 0 };
+	struct workloads *workloads;
 	char long_cgroup[3000] = "";
 
 	memset(long_cgroup, 0xff, sizeof(long_cgroup) - 1);
@@ -253,17 +315,19 @@ static void windows_are_split_to_the_limits(UNUSED void **state)
 	add_stacks(raw, "x", "/many.service", 16001, 1);
 	add_stacks(raw, "wide", long_cgroup, 1000, 1900);
 	add_stacks(raw, "kworker/1:1", "/", 1, 1);
-	assert_int_equal(labels_apply(&config, raw, &window, NULL), 0);
-	assert_int_equal(split_window(window, &name, 0, tally_part, &all, NULL), 0);
+	assert_int_equal(workloads_new(&config, &workloads, NULL), 0);
+	assert_int_equal(labels_apply(workloads, raw, &window, NULL), 0);
+	workloads_free(workloads);
+	assert_int_equal(division_new(window, pyroscope_backend.measure, &division, NULL), 0);
+	vec_for_each(part, &division->parts)
+		tally_part(division, part, &all);
 	assert_int_equal(all.parts, 5);
 	assert_int_equal(all.kworker, 4);
 	assert_int_equal(all.many, 32002);
 	assert_int_equal(all.wide, 2000);
-	assert_int_equal(split_window(window, &name, 2, tally_part, &rest, NULL), 0);
-	assert_int_equal(rest.parts, 3);
-	assert_int_equal(rest.many, 2);
+	assert_int_equal(division->parts.items[2].samples, 2);
 	profile_free(raw);
-	profile_free(window);
+	division_free(division);
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
@@ -274,7 +338,8 @@ int main(void)
 		IN_FOLDER(the_spool_keeps_its_byte_bound_and_other_files),
 		IN_FOLDER(the_processed_list_removes_only_what_it_means),
 		IN_FOLDER(a_window_that_keeps_failing_yields_and_keeps_its_progress),
-		IN_FOLDER(cgroup_paths_name_their_workloads),
+		IN_FOLDER(a_refused_window_that_is_renamed_back_is_sent_whole),
+		IN_FOLDER(the_journal_stays_short_and_survives_a_torn_line),
 		cmocka_unit_test(windows_are_split_to_the_limits),
 	};
 

@@ -11,7 +11,9 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/outfile.h"
+#include "base/sort.h"
 #include "base/text.h"
+#include "base/wire.h"
 
 #define KEYS 500
 
@@ -58,6 +60,84 @@ static void interned_keys_keep_their_numbers(UNUSED void **state)
 	}
 	assert_false(intern_find(&table, "", 0, &id));
 	intern_free(&table);
+}
+
+static void appended_and_changed_keys_are_found(UNUSED void **state)
+{
+	struct intern table = { 0 };
+	u32 id;
+
+	for (u32 i = 0; i < 10000; i++) {
+		assert_int_equal(intern_append(&table, &i, sizeof(i), &id), 0);
+		assert_int_equal(id, i);
+		assert_true(intern_find(&table, &i, sizeof(i), &id));
+		if (i % 3 == 0)
+			assert_int_equal(intern_add(&table, &i, sizeof(i), &id), 0);
+		assert_int_equal(id, i);
+	}
+	for (u32 i = 0; i < 10000; i++)
+		*(u32 *)intern_data(&table, i) += 5000;
+	intern_reindex(&table);
+	for (u32 i = 0; i < 15000; i++) {
+		assert_int_equal(intern_find(&table, &i, sizeof(i), &id), i >= 5000);
+		assert_true(i < 5000 || id == i - 5000);
+	}
+	intern_free(&table);
+}
+
+struct ranked {
+	u64 rank, key;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->rank, b->rank);
+}
+
+static void sorting_by_a_number_agrees_with_qsort(UNUSED void **state)
+{
+	static const u64 masks[] = { 0, 1, 0x3ff, 0x8000000000000001, 0xf0000ff0000, UINT64_MAX };
+	static struct ranked stable[2000], tied[2000], expected[2000];
+	u64 random = 1;
+
+	for (size_t round = 0; round < 60; round++) {
+		size_t count = round * round * ARRAY_SIZE(stable) / 3600;
+
+		for (size_t i = 0; i < count; i++) {
+			random = random * 6364136223846793005 + 1;
+			stable[i] =
+				(struct ranked){ i, (random ^ random >> 32) & masks[round % 6] };
+			expected[i] = tied[count - 1 - i] = stable[i];
+		}
+		qsort(expected, count, sizeof(*expected), compare_ranked);
+		assert_int_equal(sort_by_number(stable, count, sizeof(*stable), sizeof(u64)), 0);
+		sort_by_number_first(tied, count, sizeof(*tied), sizeof(u64), compare_ranked);
+		assert_memory_equal(stable, expected, count * sizeof(*expected));
+		assert_memory_equal(tied, expected, count * sizeof(*expected));
+	}
+}
+
+static void a_field_gets_its_size_whatever_that_is(UNUSED void **state)
+{
+	static const size_t sizes[] = { 0, 1, 127, 128, 16383, 16384 };
+	static u8 bytes[16384 + WIRE_HEADER_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		u8 *body = wire_open(bytes, 300), *end;
+		struct wire_field field;
+
+		for (size_t at = 0; at < sizes[i]; at++)
+			body[at] = (u8)at;
+		end = wire_close(body, body + sizes[i]);
+		assert_int_equal(wire_peek_field(bytes, sizeof(bytes), &field), 0);
+		assert_int_equal(field.number, 300);
+		assert_int_equal(field.body_size, sizes[i]);
+		assert_ptr_equal(end, bytes + field.header_size + sizes[i]);
+		for (size_t at = 0; at < sizes[i]; at++)
+			assert_int_equal(bytes[field.header_size + at], (u8)at);
+	}
 }
 
 static void numbers_are_whole_and_in_range(UNUSED void **state)
@@ -137,6 +217,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(interned_keys_keep_their_numbers),
+		cmocka_unit_test(appended_and_changed_keys_are_found),
+		cmocka_unit_test(sorting_by_a_number_agrees_with_qsort),
+		cmocka_unit_test(a_field_gets_its_size_whatever_that_is),
 		cmocka_unit_test(numbers_are_whole_and_in_range),
 		cmocka_unit_test(durations_take_units),
 		cmocka_unit_test(bytes_become_text),

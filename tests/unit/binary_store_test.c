@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <ftw.h>
 #include <limits.h>
+#include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
@@ -18,9 +20,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
-#include "symbols/file.h"
-#include "symbols/symbolize.h"
+#include "binaries/elf_file.h"
+#include "binaries/file.h"
+#include "store/symbolize.h"
 
 #define GONE_PID 0x7fffff00
 #define NAME "sampled_function"
@@ -243,17 +245,20 @@ static size_t open_descriptors(void)
 static void names_outlive_the_process_and_the_file(UNUSED void **state)
 {
 	const char *path = path_of("program");
+	struct mmap_event mmap;
 	u64 binary;
 
 	write_copy(path, SAME);
-	binary = open_gone(by_inode(path));
-	assert_int_equal(open_gone(by_build_id(path)), binary);
+	mmap = by_inode(path);
+	binary = open_gone(mmap);
+	assert_int_equal(open_gone(mmap), binary);
 	assert_memory_equal(binary_build_id(test.store, binary), &test.build_id,
 			    sizeof(test.build_id));
 	unlink(path);
-	assert_int_equal(open_gone(by_build_id(path_of("program (deleted)"))), binary);
+	mmap.path = path_of("program (deleted)");
+	assert_int_equal(open_gone(mmap), binary);
 	write_copy(path, RENAMED | OTHER_ID);
-	assert_int_equal(open_gone(by_build_id(path)), binary);
+	assert_int_equal(open_gone(mmap), binary);
 	assert_string_equal(name_of(binary), NAME);
 	assert_int_equal(test.warnings, 0);
 }
@@ -264,13 +269,11 @@ static void another_file_at_the_path_lends_no_names(UNUSED void **state)
 	struct mmap_event old;
 	u64 binary;
 
-	write_copy(path, NO_ID);
+	write_copy(path, SAME);
 	old = by_inode(path);
-	write_copy(path_of("new"), RENAMED | OTHER_ID);
+	write_copy(path_of("new"), RENAMED);
 	assert_int_equal(rename(path_of("new"), path), 0);
-	assert_string_equal(name_of(open_gone(old)), "");
-	assert_one_warning("not the one that ran");
-	binary = open_gone(by_build_id(path));
+	binary = open_gone(old);
 	assert_string_equal(name_of(binary), "");
 	assert_string_equal(name_of(binary), "");
 	assert_one_warning("not the one that ran");
@@ -278,26 +281,65 @@ static void another_file_at_the_path_lends_no_names(UNUSED void **state)
 
 static void a_file_written_after_the_mapping_lends_no_names(UNUSED void **state)
 {
-	u64 mapped = clock_ns(CLOCK_MONOTONIC) - NS_PER_SEC;
+	u64 mapped = clock_ns(CLOCK_MONOTONIC) - NS_PER_SEC, earlier, later;
 	const char *path = path_of("program");
 	struct mmap_event mmap;
 
 	write_copy(path, RENAMED | NO_ID);
 	mmap = by_inode(path);
+	earlier = binary_store_open_at(test.store, GONE_PID, &mmap, mapped);
+	later = binary_store_open_at(test.store, GONE_PID, &mmap, clock_ns(CLOCK_MONOTONIC));
+	assert_string_equal(name_of(later), OTHER_NAME);
+	assert_string_equal(name_of(earlier), "");
+	unlink(path);
 	assert_string_equal(name_of(binary_store_open_at(test.store, GONE_PID, &mmap, mapped)), "");
-	mapped = clock_ns(CLOCK_MONOTONIC);
-	assert_string_equal(name_of(binary_store_open_at(test.store, GONE_PID, &mmap, mapped)),
-			    OTHER_NAME);
+}
+
+/* The name from a file that this process mapped a second ago, and still has mapped. */
+static const char *name_seen_late(const char *path, const char *moved)
+{
+	u64 mapped = clock_ns(CLOCK_MONOTONIC) - NS_PER_SEC, binary;
+	struct mmap_event event = by_inode(path);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	void *memory = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	assert_ptr_not_equal(memory, MAP_FAILED);
+	close(fd);
+	event.start = (uintptr_t)memory;
+	event.size = 4096;
+	assert_int_equal(utimensat(AT_FDCWD, path, long_ago, 0), 0);
+	if (moved)
+		assert_int_equal(rename(path, moved), 0);
+	binary = binary_store_open_at(test.store, (u32)getpid(), &event, mapped);
+	munmap(memory, 4096);
+	return name_of(binary);
+}
+
+/* `cp -p` puts the old mtime back, so only the ctime has moved, as it does for a renaming. */
+static void a_mapped_file_that_was_written_in_secret_lends_no_names(UNUSED void **state)
+{
+	write_copy(path_of("written"), RENAMED);
+	assert_string_equal(name_seen_late(path_of("written"), NULL), "");
+	/* Only root may open a file through its mapping. */
+	if (geteuid())
+		return;
+	write_copy(path_of("program"), SAME);
+	assert_string_equal(name_seen_late(path_of("program"), path_of("moved")), NAME);
 }
 
 static void a_failure_is_not_final(UNUSED void **state)
 {
-	const char *path = path_of("program");
-	u64 missed = open_gone(by_build_id(path)), found;
+	const char *path = path_of("folder/program");
+	struct mmap_event mmap;
+	u64 missed, found;
 
-	assert_null(binary_read_elf(test.store, missed));
 	write_copy(path, SAME);
-	found = open_gone(by_build_id(path));
+	mmap = by_inode(path);
+	assert_int_equal(rename(path_of("folder"), path_of("away")), 0);
+	missed = open_gone(mmap);
+	assert_int_equal(binary_build_id(test.store, missed)->size, 0);
+	assert_int_equal(rename(path_of("away"), path_of("folder")), 0);
+	found = open_gone(mmap);
 	assert_int_not_equal(found, missed);
 	assert_string_equal(name_of(found), NAME);
 	assert_string_equal(name_of(missed), NAME);
@@ -309,38 +351,131 @@ static void a_forged_build_id_names_only_its_own_file(UNUSED void **state)
 	u64 forged, replaced;
 
 	write_copy(path_of("forged"), RENAMED);
-	forged = open_gone(by_build_id(path_of("forged")));
+	forged = open_gone(by_inode(path_of("forged")));
 	write_copy(path, RENAMED);
-	replaced = open_gone(by_build_id(path));
+	replaced = open_gone(by_inode(path));
 	unlink(path);
 	write_copy(path, SAME);
 	assert_string_equal(name_of(forged), OTHER_NAME);
 	assert_string_equal(name_of(replaced), OTHER_NAME);
-	assert_string_equal(name_of(open_gone(by_build_id(path))), NAME);
+	assert_string_equal(name_of(open_gone(by_inode(path))), NAME);
+}
+
+/* Opens a fresh copy whose mtime is long ago, in a fresh store. */
+static u64 open_copy(const char *path, unsigned int changes)
+{
+	new_store(NULL);
+	write_copy(path, changes);
+	utimensat(AT_FDCWD, path, long_ago, 0);
+	return open_gone(by_inode(path));
 }
 
 static void a_file_that_changes_in_place_loses_its_names(UNUSED void **state)
 {
+	static const unsigned int builds[][2] = { { SAME, RENAMED | OTHER_ID },
+						  { SAME, RENAMED },
+						  { NO_ID, RENAMED | NO_ID } };
 	const char *path = path_of("program");
 	u64 binary;
 
-	write_copy(path, SAME);
-	binary = open_gone(by_build_id(path));
-	utimensat(AT_FDCWD, path, long_ago, 0);
-	assert_string_equal(name_of(binary), NAME);
+	for (size_t i = 0; i < 8 * ARRAY_SIZE(builds); i++) {
+		bool named_before = i & 1, keeps_time = i & 2, trimmed = i & 4;
 
-	new_store(NULL);
-	binary = open_gone(by_build_id(path));
-	write_copy(path, RENAMED | OTHER_ID);
-	assert_string_equal(name_of(binary), "");
-	assert_one_warning("overwritten");
-
-	write_copy(path, SAME);
-	binary = open_gone(by_build_id(path));
+		binary = open_copy(path, builds[i / 8][0]);
+		binary_hold(test.store, binary);
+		if (named_before)
+			assert_string_equal(name_of(binary), NAME);
+		if (trimmed)
+			binary_store_trim(test.store, 0);
+		write_copy(path, builds[i / 8][1]);
+		if (keeps_time)
+			utimensat(AT_FDCWD, path, long_ago, 0);
+		assert_string_equal(name_of(binary), "");
+		assert_one_warning("overwritten");
+	}
+	binary = open_copy(path, SAME);
 	assert_string_equal(name_in((struct profile_mapping){ .binary = binary }, 1), "");
 	assert_int_equal(truncate(path, 8192), 0);
 	assert_string_equal(name_of(binary), "");
 	assert_one_warning("cut short");
+}
+
+static void a_file_whose_bytes_stay_keeps_its_names(UNUSED void **state)
+{
+	const char *path = path_of("program");
+	u64 binary = open_copy(path, SAME);
+
+	utimensat(AT_FDCWD, path, NULL, 0);
+	assert_string_equal(name_of(binary), NAME);
+	write_copy(path, SAME);
+	assert_string_equal(name_of(binary), NAME);
+
+	binary = open_copy(path, NO_ID);
+	assert_int_equal(chmod(path, 0755), 0);
+	assert_int_equal(rename(path, path_of("renamed")), 0);
+	assert_string_equal(name_of(binary), NAME);
+	assert_int_equal(test.warnings, 0);
+}
+
+/* Opens one more binary each time, as a drain does while a profile gets its names. */
+static void open_another(void *context)
+{
+	const struct unwind_table *table;
+
+	binary_table(test.store, open_gone(by_inode(path_of("other"))), &table);
+	++*(int *)context;
+}
+
+static void the_thread_answers_later_and_alike(UNUSED void **state)
+{
+	const struct unwind_table *table, *direct;
+	int keep_ups = 0;
+	struct keep_up keep_up = { open_another, &keep_ups };
+	struct pollfd answers = { .events = POLLIN };
+	u64 binary;
+
+	write_copy(path_of("direct"), SAME);
+	write_copy(path_of("program"), SAME);
+	write_copy(path_of("other"), SAME);
+	assert_int_equal(binary_table(test.store, open_gone(by_inode(path_of("direct"))), &direct),
+			 0);
+	assert_int_equal(binary_store_start_server(test.store, &keep_up, NULL), 0);
+	binary = open_gone(by_inode(path_of("program")));
+	assert_false(binary_is_identified(test.store, binary));
+	assert_int_equal(binary_table(test.store, binary, &table), -EAGAIN);
+	answers.fd = binary_store_answers_fd(test.store);
+	while (binary_table(test.store, binary, &table)) {
+		assert_int_equal(poll(&answers, 1, 60000), 1);
+		binary_store_take_answers(test.store);
+	}
+	assert_true(binary_is_identified(test.store, binary));
+	assert_true(build_id_matches(&test.build_id, binary_build_id(test.store, binary)));
+	assert_int_equal(table->row_count, direct->row_count);
+	assert_memory_equal(table->rows, direct->rows, table->row_count * sizeof(*table->rows));
+	assert_string_equal(name_of(binary), NAME);
+	assert_int_not_equal(keep_ups, 0);
+	binary_store_stop_server(test.store);
+}
+
+static void only_tables_out_of_use_are_trimmed(UNUSED void **state)
+{
+	const struct unwind_table *table;
+	struct keep_up keep_up = { 0 };
+	u64 idle, busy;
+
+	write_copy(path_of("idle"), SAME);
+	write_copy(path_of("busy"), SAME);
+	idle = open_gone(by_inode(path_of("idle")));
+	busy = open_gone(by_inode(path_of("busy")));
+	binary_table(test.store, idle, &table);
+	for (int drain = 0; drain < 2; drain++) {
+		binary_table(test.store, busy, &table);
+		binary_store_trim_tables(test.store, 0, true);
+	}
+	/* With a thread, a table that has to be compiled again is not there at once. */
+	assert_int_equal(binary_store_start_server(test.store, &keep_up, NULL), 0);
+	assert_int_equal(binary_table(test.store, busy, &table), 0);
+	assert_int_equal(binary_table(test.store, idle, &table), -EAGAIN);
 }
 
 static void only_regular_files_are_opened(UNUSED void **state)
@@ -348,7 +483,7 @@ static void only_regular_files_are_opened(UNUSED void **state)
 	alarm(60);
 	assert_int_equal(mkfifo(path_of("fifo"), 0600), 0);
 	assert_int_equal(symlink("/dev/zero", path_of("device")), 0);
-	assert_string_equal(name_of(open_gone(by_build_id(path_of("fifo")))), "");
+	assert_string_equal(name_of(open_gone(by_inode(path_of("fifo")))), "");
 	assert_one_warning("not a regular file");
 	assert_string_equal(name_of(refer(by_build_id(path_of("device")))), "");
 	assert_one_warning("not a regular file");
@@ -387,13 +522,13 @@ static void thousands_of_binaries_fit_few_descriptors(UNUSED void **state)
 	low = (struct rlimit){ 128, limit.rlim_max };
 	setrlimit(RLIMIT_NOFILE, &low);
 	write_copy(path_of("deleted"), SAME);
-	deleted = open_gone(by_build_id(path_of("deleted")));
+	deleted = open_gone(by_inode(path_of("deleted")));
 	unlink(path_of("deleted"));
 	write_copy(path_of("program"), SAME);
-	for (int i = 0; i < COUNT; i++) {
+	for (int i = 0; i < COUNT; i++)
 		assert_int_equal(link(path_of("program"), path_of("%d", i)), 0);
-		binaries[i] = open_gone(by_build_id(path_of("%d", i)));
-	}
+	for (int i = 0; i < COUNT; i++)
+		binaries[i] = open_gone(by_inode(path_of("%d", i)));
 	assert_in_range(open_descriptors(), before, before + 66);
 	for (int i = 0; i < COUNT; i += 25)
 		assert_string_equal(name_of(binaries[i]), NAME);
@@ -411,11 +546,12 @@ static void thousands_of_binaries_fit_few_descriptors(UNUSED void **state)
 
 static void a_lack_of_descriptors_passes(UNUSED void **state)
 {
-	struct mmap_event mmap = by_build_id(path_of("program"));
 	struct rlimit limit, none;
+	struct mmap_event mmap;
 	u64 binary;
 
-	write_copy(mmap.path, SAME);
+	write_copy(path_of("program"), SAME);
+	mmap = by_inode(path_of("program"));
 	getrlimit(RLIMIT_NOFILE, &limit);
 	none = (struct rlimit){ 3, limit.rlim_max };
 	setrlimit(RLIMIT_NOFILE, &none);
@@ -423,6 +559,7 @@ static void a_lack_of_descriptors_passes(UNUSED void **state)
 	name_of(binary);
 	setrlimit(RLIMIT_NOFILE, &limit);
 	assert_one_warning("ulimit -n");
+	open_gone(mmap);
 	assert_string_equal(name_of(binary), NAME);
 }
 
@@ -574,9 +711,13 @@ int main(void)
 		STORE_TEST(names_outlive_the_process_and_the_file),
 		STORE_TEST(another_file_at_the_path_lends_no_names),
 		STORE_TEST(a_file_written_after_the_mapping_lends_no_names),
+		STORE_TEST(a_mapped_file_that_was_written_in_secret_lends_no_names),
 		STORE_TEST(a_failure_is_not_final),
 		STORE_TEST(a_forged_build_id_names_only_its_own_file),
 		STORE_TEST(a_file_that_changes_in_place_loses_its_names),
+		STORE_TEST(a_file_whose_bytes_stay_keeps_its_names),
+		STORE_TEST(the_thread_answers_later_and_alike),
+		STORE_TEST(only_tables_out_of_use_are_trimmed),
 		STORE_TEST(only_regular_files_are_opened),
 		STORE_TEST(links_stay_inside_their_root),
 		STORE_TEST(thousands_of_binaries_fit_few_descriptors),

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/brief.h"
 #include "base/util.h"
-#include "profile/brief.h"
 
 static void check(const char *name, const char *expected)
 {

@@ -1,10 +1,10 @@
-#include "pipeline/builder.h"
+#include "builder/builder.h"
 
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "pipeline/stacks.h"
+#include "builder/stacks.h"
 #include "profile/sample_detail.h"
 #include "tests/unit/feed.h"
 
@@ -405,6 +405,46 @@ static void test_only_branches_that_are_calls_make_a_stack(UNUSED void **state)
 			       "[kernel.kallsyms]+1 /a+10 /b.so+120 1 0\n");
 }
 
+static void sample_at(u64 time, struct sample_event sample)
+{
+	feed.time = time - 1;
+	feed_sample(&feed, 1, sample);
+}
+
+static void test_rounded_times_keep_waits_in_their_steps(UNUSED void **state)
+{
+	const struct sampler both[] = { cpu, off_cpu };
+	const struct stream_info info = { .samplers = both, .sampler_count = 2, .start_time = 7 };
+
+	start(&info, (struct builder_options){ .labels = LABEL_BIT(LABEL_TIMESTAMP),
+					       .rounds_times = true });
+	sample_at(1000007, SAMPLE(.ip = 0x1001, .weight = 1));
+	sample_at(1000500, SAMPLE(.ip = 0x1002, .sampler = 1, .weight = 900));
+	sample_at(1000600, SAMPLE(.ip = 0x1002, .sampler = 1, .weight = 10));
+	sample_at(1000700, SAMPLE(.ip = 0x1002, .sampler = 1, .weight = 20));
+	sample_at(2000006, SAMPLE(.ip = 0x1001, .weight = 1));
+	sample_at(60 * NS_PER_SEC, SAMPLE(.ip = 0x1001, .weight = 1));
+	assert_samples(take(), "/a+1 {timestamp_ns=1000007} 2 2 0 0\n"
+			       "/a+2 {timestamp_ns=1000500} 0 0 1 900\n"
+			       "/a+2 {timestamp_ns=2000006} 0 0 2 30\n"
+			       "/a+1 {timestamp_ns=59990000007} 1 1 0 0\n");
+	assert_int_equal(profile_header(list.entries.items[0].profile)->time_step, 10 * NS_PER_MS);
+}
+
+/* 100 stacks in each millisecond would make a million sums, though 1 ms gives few enough steps. */
+static void test_steps_grow_when_stacks_recur_in_too_many(UNUSED void **state)
+{
+	const struct profile *profile;
+
+	start(&recorded, (struct builder_options){ .labels = LABEL_BIT(LABEL_TIMESTAMP),
+						   .rounds_times = true });
+	for (u64 i = 0; i < 990000; i++)
+		sample_at(NS_PER_SEC + i * 10000, SAMPLE(.ip = 0x1000 + i % 100));
+	profile = take();
+	assert_int_equal(profile_header(profile)->time_step, 10 * NS_PER_MS);
+	assert_in_range(profile_sample_count(profile), 99000, 400000);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, teardown)
 
 int main(void)
@@ -416,6 +456,8 @@ int main(void)
 		TEST(test_the_default_type_of_a_recording_has_samples),
 		TEST(test_every_label),
 		TEST(test_labels_follow_each_change_between_equal_samples),
+		TEST(test_rounded_times_keep_waits_in_their_steps),
+		TEST(test_steps_grow_when_stacks_recur_in_too_many),
 		TEST(test_label_lists_as_typed),
 		TEST(test_data_addresses_and_dropping_losses),
 		TEST(test_randomized_processes_share_frames),

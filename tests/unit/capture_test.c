@@ -9,8 +9,10 @@
 
 #include "capture/features.h"
 #include "capture/procfs.h"
+#include "capture/queue.h"
+#include "capture/samplers.h"
+#include "capture/sideband.h"
 #include "capture/sizes.h"
-#include "pipeline/samplers.h"
 
 static void events_leave_the_queue_by_time_and_then_arrival(UNUSED void **state)
 {
@@ -89,20 +91,20 @@ static void events_have_perfs_names_and_numbers(UNUSED void **state)
 {
 	struct sampler sampler;
 
-	assert_int_equal(sampler_parse("CPU-Clock", 0, 0, &sampler, NULL), 0);
+	assert_int_equal(sampler_parse("CPU-Clock", 0, 0, NULL, &sampler, NULL), 0);
 	assert_int_equal(sampler.frequency, 99);
 	assert_int_equal(sampler.unit, WEIGHT_CPU_NS);
-	assert_int_equal(sampler_parse("faults", 0, 0, &sampler, NULL), 0);
+	assert_int_equal(sampler_parse("faults", 0, 0, NULL, &sampler, NULL), 0);
 	assert_string_equal(sampler.name, "page-faults");
 	assert_int_equal(sampler.period, 1);
-	assert_int_equal(sampler_parse("dTLB-store-misses", 0, 0, &sampler, NULL), 0);
+	assert_int_equal(sampler_parse("dTLB-store-misses", 0, 0, NULL, &sampler, NULL), 0);
 	assert_int_equal(sampler.type, PERF_TYPE_HW_CACHE);
 	assert_int_equal(sampler.config, PERF_COUNT_HW_CACHE_DTLB |
 						 PERF_COUNT_HW_CACHE_OP_WRITE << 8 |
 						 PERF_COUNT_HW_CACHE_RESULT_MISS << 16);
-	assert_int_equal(sampler_parse("r01c2", 0, 0, &sampler, NULL), 0);
+	assert_int_equal(sampler_parse("r01c2", 0, 0, NULL, &sampler, NULL), 0);
 	assert_int_equal(sampler.config, 0x1c2);
-	assert_int_equal(sampler_parse("rust", 0, 0, &sampler, NULL), -EINVAL);
+	assert_int_equal(sampler_parse("rust", 0, 0, NULL, &sampler, NULL), -EINVAL);
 }
 
 static void maps_hold_a_drain_of_distinct_stacks_on_any_machine(UNUSED void **state)
@@ -126,6 +128,41 @@ static void maps_hold_a_drain_of_distinct_stacks_on_any_machine(UNUSED void **st
 	}
 }
 
+struct fake_ring {
+	struct perf_event_mmap_page page;
+	u8 data[64 << 10];
+};
+
+/* Every record has the shape of a report of losses. */
+static void ring_write(struct fake_ring *fake, u32 type, u64 count)
+{
+	struct {
+		struct perf_event_header header;
+		u64 id, count, time;
+	} record = { { .type = type, .size = sizeof(record) }, .count = count };
+
+	memcpy(fake->data + fake->page.data_head % sizeof(fake->data), &record, sizeof(record));
+	fake->page.data_head += sizeof(record);
+}
+
+static void a_full_ring_counts_as_one_loss_until_the_kernel_reports_them(UNUSED void **state)
+{
+	static struct fake_ring fake = { .page = { .data_offset = offsetof(struct fake_ring, data),
+						   .data_size = sizeof(fake.data) } };
+	struct sideband_ring ring = { .page = &fake.page };
+	struct queue queue = { 0 };
+
+	while (fake.page.data_head < sizeof(fake.data))
+		ring_write(&fake, PERF_RECORD_SWITCH, 0);
+	assert_int_equal(sideband_read(&ring, 0, NULL, &queue, NULL), 0);
+	assert_int_equal(ring.reported_lost, 1);
+	ring_write(&fake, PERF_RECORD_LOST, 500);
+	ring_write(&fake, PERF_RECORD_LOST, 7);
+	assert_int_equal(sideband_read(&ring, 0, NULL, &queue, NULL), 0);
+	assert_int_equal(ring.reported_lost, 507);
+	queue_free(&queue);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -134,6 +171,7 @@ int main(void)
 		cmocka_unit_test(kernels_that_can_freeze_are_known),
 		cmocka_unit_test(events_have_perfs_names_and_numbers),
 		cmocka_unit_test(maps_hold_a_drain_of_distinct_stacks_on_any_machine),
+		cmocka_unit_test(a_full_ring_counts_as_one_loss_until_the_kernel_reports_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

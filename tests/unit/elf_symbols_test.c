@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
+#include "binaries/file.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/file.h"
 
 /* Each has aliases, or older versions. */
 static const char *const functions[] = { "free", "open", "read", "realpath", "pthread_cond_wait" };

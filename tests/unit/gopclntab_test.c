@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
-#include "symbols/file.h"
-#include "symbols/go_module.h"
-#include "symbols/gopclntab.h"
+#include "binaries/file.h"
+#include "runtimes/go/module.h"
+#include "runtimes/go/pclntab.h"
 
 #define BASE 0x400000
 #define TEXT 0x500000

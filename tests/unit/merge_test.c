@@ -6,8 +6,8 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "profile/merge.h"
-#include "profile/top.h"
+#include "analysis/merge.h"
+#include "analysis/top.h"
 #include "random_profile.h"
 
 static s64 sum_of(const struct profile *profile, size_t type)
@@ -132,12 +132,12 @@ static void values_that_would_overflow_are_refused(UNUSED void **state)
 	s64 huge[] = { INT64_MAX, INT64_MIN };
 	struct top top;
 
-	assert_int_equal(profile_top(profile, 0, &top, NULL), 0);
+	assert_int_equal(profile_top(profile, 0, FRAMES_ALL, &top, NULL), 0);
 	assert_int_equal(top.sum, sum_of(profile, 0));
 	top_free(&top);
 	profile_add_sample(profile, 0, 0, huge);
-	assert_int_equal(profile_top(profile, 0, &top, NULL), -EOVERFLOW);
-	assert_int_equal(profile_top(profile, 1, &top, NULL), -EOVERFLOW);
+	assert_int_equal(profile_top(profile, 0, FRAMES_ALL, &top, NULL), -EOVERFLOW);
+	assert_int_equal(profile_top(profile, 1, FRAMES_ALL, &top, NULL), -EOVERFLOW);
 	profile_free(profile);
 }
 

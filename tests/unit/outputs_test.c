@@ -1,4 +1,4 @@
-#include "pipeline/outputs.h"
+#include "io/outputs.h"
 
 #include <ftw.h>
 #include <perfprofd.pb-c.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "formats/pprof.h"
-#include "pipeline/load.h"
+#include "io/load.h"
 #include "profile/sample_detail.h"
 #include "tests/unit/feed.h"
 
@@ -157,7 +157,7 @@ static void test_a_heaps_name_cannot_leave_the_folder(UNUSED void **state)
 
 	start(&options);
 	assert_int_equal(profile_list_add(&list, &entry, NULL), 0);
-	outputs_set_profiles(outputs, &list, false);
+	outputs_set_profiles(outputs, &list, 0);
 	assert_int_equal(outputs_finish(outputs, &err), 0);
 	assert_int_equal(access("dumps/heap_dump.1.7._.._x_y.pb.gz", F_OK), 0);
 }
@@ -230,7 +230,7 @@ static void test_times_as_typed(UNUSED void **state)
 		{ "@1933135628", now },
 		{ "1933135628", now },
 		{ "2031-04-05T06:07:08Z", now },
-		{ "2031-04-05t06:07:08.250z", now },
+		{ "2031-04-05t06:07:08z", now },
 		{ "20310405T060708Z", now },
 		{ "2031-04-05 06:07:08 UTC", now },
 		{ "2031-04-05T01:07:08-05:00", now },
@@ -247,6 +247,8 @@ static void test_times_as_typed(UNUSED void **state)
 		assert_int_equal(load_parse_time(cases[i].text, now * NS_PER_SEC, &ns, NULL), 0);
 		assert_int_equal(ns, cases[i].seconds * NS_PER_SEC);
 	}
+	assert_int_equal(load_parse_time("2031-04-05t06:07:08.250z", 1, &ns, NULL), 0);
+	assert_int_equal(ns, now * NS_PER_SEC + 250000000);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
 		assert_int_equal(load_parse_time(wrong[i], now * NS_PER_SEC, &ns, NULL), -EINVAL);
 }

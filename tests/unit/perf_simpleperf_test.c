@@ -1,8 +1,8 @@
 /* simpleperf's additions to perf.data. */
 #include <simpleperf.pb-c.h>
 
+#include "io/load.h"
 #include "perf_file.h"
-#include "pipeline/load.h"
 
 enum {
 	KERNEL,

@@ -7,10 +7,10 @@
 #include <pprof.pb-c.h>
 #include <string.h>
 
+#include "analysis/describe.h"
+#include "analysis/top.h"
 #include "formats/folded.h"
 #include "formats/pprof.h"
-#include "profile/describe.h"
-#include "profile/top.h"
 #include "random_profile.h"
 
 struct bytes {
@@ -118,8 +118,8 @@ static void folded_stacks_keep_the_table_of_functions(UNUSED void **state)
 		struct top a, b;
 
 		assert_true(folded_sniff((u8 *)bytes.data, bytes.size));
-		assert_int_equal(profile_top(profile, 0, &a, NULL), 0);
-		assert_int_equal(profile_top(copy, 0, &b, NULL), 0);
+		assert_int_equal(profile_top(profile, 0, FRAMES_ALL, &a, NULL), 0);
+		assert_int_equal(profile_top(copy, 0, FRAMES_ALL, &b, NULL), 0);
 		assert_int_equal(a.rows.count, b.rows.count);
 		for (size_t i = 0; i < a.rows.count; i++) {
 			assert_string_equal(a.rows.items[i].name, b.rows.items[i].name);

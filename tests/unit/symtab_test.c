@@ -8,11 +8,11 @@
 
 #include <cmocka.h>
 
+#include "binaries/elf_file.h"
+#include "binaries/file.h"
+#include "runtimes/perf_map/map_file.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_file.h"
-#include "symbols/file.h"
 #include "symbols/kallsyms.h"
-#include "symbols/perf_map.h"
 
 static const char *name_at(const struct symtab *table, u64 address)
 {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "process/replay.h"
 #include "tests/unit/feed.h"
 
 /* Above the kernel's greatest pid. */
@@ -93,10 +94,21 @@ static void assert_matches_model(const struct tracker *checked, u32 pid, const s
 	}
 }
 
+static void replay_sample(struct tracker *copy, u32 pid, u64 address, struct map *sent)
+{
+	struct event event = { .type = EVENT_SAMPLE,
+			       .pid = pid,
+			       .sample = { .user = &address, .user_depth = 1 } };
+	struct event_sink sink = { copy, .event = apply };
+
+	assert_int_equal(tracker_replay_sample(tracker, &event, sent, &sink, NULL), 0);
+}
+
 static void test_random_changes_match_a_plain_array_and_replay(UNUSED void **state)
 {
 	static struct cell model[MODEL_PROCESSES][MODEL_SIZE];
 	struct tracker *copy = tracker_new(store);
+	struct map sent = { 0 };
 	unsigned seed = 1;
 
 	for (int step = 0; step < 6000; step++) {
@@ -124,10 +136,13 @@ static void test_random_changes_match_a_plain_array_and_replay(UNUSED void **sta
 	assert_int_equal(
 		tracker_replay(tracker, 1, &(struct event_sink){ copy, .event = apply }, NULL), 0);
 	for (u32 pid = 0; pid < MODEL_PROCESSES; pid++) {
+		for (u64 address = 0; address < MODEL_SIZE; address++)
+			replay_sample(copy, pid, address, &sent);
 		assert_matches_model(copy, pid, model[pid]);
 		assert_string_equal(path_of(process_main_mapping(tracker_process(copy, pid))),
 				    main_path(pid));
 	}
+	map_free(&sent);
 	tracker_free(copy);
 }
 

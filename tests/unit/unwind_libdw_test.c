@@ -14,8 +14,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "server/compile.h"
 #include "unwind/image.h"
-#include "unwind/table.h"
+#include "unwind/x86_64/stubs.h"
 
 #define RA_COLUMN 16
 
@@ -32,7 +33,8 @@ static bool unwind_read(UNUSED struct unwind_memory *memory, __u64 address, __u6
 	return true;
 }
 
-#include "bpf/step.h"
+#define unwind_read_rare unwind_read
+#include "bpf/arch/x86_64/step.h"
 
 static u64 register_value(u64 number, u64 pc)
 {
@@ -118,8 +120,25 @@ static bool register_agrees(struct unwind_state *state, Dwarf_Frame *frame, int 
 }
 
 struct tally {
+	u32 refuted; /* rows that the code proves wrong */
 	u32 agreed, roots, declined;
+	u32 rare_unknown; /* places of r12 to r15 that a rule cannot express */
 };
+
+static bool rare_registers_agree(struct unwind_state *state, const struct unwind_rule *rule,
+				 Dwarf_Frame *frame, u64 pc, struct tally *tally)
+{
+	unwind_restore_rare(state, rule, RARE_MASK);
+	for (u32 number = DWARF_R12; number < DWARF_REGISTERS; number++) {
+		__u64 value;
+
+		if (!unwind_register(state, NULL, number, &value))
+			tally->rare_unknown++;
+		else if (value != locate(frame, (int)number, pc, state->regs[DWARF_SP]).value)
+			return false;
+	}
+	return true;
+}
 
 static void compare_at(const struct unwind_rule *rule, Dwarf_Frame *frame, u64 pc,
 		       struct tally *tally)
@@ -148,16 +167,34 @@ static void compare_at(const struct unwind_rule *rule, Dwarf_Frame *frame, u64 p
 		tally->declined++;
 	} else if (state.regs[DWARF_SP] != cfa || state.pc + !is_signal != ra.value ||
 		   !register_agrees(&state, frame, DWARF_BP, pc, cfa) ||
-		   !register_agrees(&state, frame, DWARF_BX, pc, cfa)) {
+		   !register_agrees(&state, frame, DWARF_BX, pc, cfa) ||
+		   !rare_registers_agree(&state, rule, frame, pc, tally)) {
 		fail_msg("the rule at %#lx differs from libdw's", pc);
 	} else {
 		tally->agreed++;
 	}
 }
 
+/*
+ * A row that claims an empty frame, and goes on after the code has made one, is wrong. glibc's
+ * __mpn_addmul_1 and OpenSSL's bn_gather5 have such CFI, and get their rules from the code.
+ */
+static bool is_refuted(const struct image *image, Dwarf_Frame *frame, u64 pc, u64 next)
+{
+	u32 start, end;
+	Dwarf_Op *ops;
+	size_t count;
+
+	assert_int_equal(dwarf_frame_cfa(frame, &ops, &count), 0);
+	return evaluate(ops, count, pc, 0) == register_value(DWARF_SP, pc) + 8 &&
+	       image_locate_code(image, pc, next - pc - 1, &start, &end) &&
+	       stubs_makes_frame(image, start, end);
+}
+
 /* At both ends of each of libdw's rows, and wherever ours change within one. */
-static void compare_segment(const struct unwind_table *table, Dwarf_CFI *cfi,
-			    const struct image_segment *segment, struct tally *tally)
+static void compare_segment(const struct image *image, const struct unwind_table *table,
+			    Dwarf_CFI *cfi, const struct image_segment *segment,
+			    struct tally *tally)
 {
 	for (u64 pc = segment->address, end; pc < segment->address + segment->size; pc = end) {
 		const struct unwind_row *previous = NULL;
@@ -168,6 +205,10 @@ static void compare_segment(const struct unwind_table *table, Dwarf_CFI *cfi,
 			continue;
 		dwarf_frame_info(frame, NULL, &end, NULL);
 		assert_true(end > pc);
+		if (is_refuted(image, frame, pc, end)) {
+			assert_true(++tally->refuted < 20);
+			pc = end;
+		}
 		for (; pc < end; pc++) {
 			const struct unwind_row *row =
 				unwind_row_find(table->rows, table->row_count,
@@ -195,9 +236,10 @@ static struct tally compare_binary(const char *path)
 	assert_true(image_open(&image, fd));
 	for (u32 i = 0; i < image.segment_count; i++)
 		if (image.segments[i].executable)
-			compare_segment(&table, cfi, &image.segments[i], &tally);
-	print_message("%s: %u agreed, %u further roots, %u declined\n", path, tally.agreed,
-		      tally.roots, tally.declined);
+			compare_segment(&image, &table, cfi, &image.segments[i], &tally);
+	print_message("%s: %u agreed, %u further roots, %u declined, %u registers unknown\n", path,
+		      tally.agreed, tally.roots, tally.declined, tally.rare_unknown);
+	assert_in_range(tally.rare_unknown, 0, tally.agreed / 100);
 	unwind_table_free(&table);
 	image_close(&image);
 	dwarf_cfi_end(cfi);

@@ -8,8 +8,9 @@
 #include <cmocka.h>
 #include <ucontext.h>
 
-#include "unwind/builder.h"
+#include "bpf/arch/x86_64/registers.h"
 #include "unwind/walk.h"
+#include "unwind/x86_64/cpu.h"
 
 #define CODE 0x400000
 #define STACK 0x7000000
@@ -28,7 +29,7 @@ struct scene {
 
 static bool find_region(void *context, u64 address, struct unwind_region *region)
 {
-	*region = (struct unwind_region){ CODE, CODE + 0x400, 0x1000, context };
+	*region = (struct unwind_region){ CODE, CODE + 0x400, 0x1000, context, NULL };
 	return address >= region->start && address < region->end;
 }
 
@@ -39,9 +40,8 @@ static enum stack_end walk(struct scene *scene)
 	struct unwind_table table = { .rows = rows, .rules = scene->rules, .row_count = 4 };
 	struct unwind_input input = {
 		.state = scene->state,
-		.stack = (u8 *)scene->stack,
-		.stack_address = STACK,
-		.stack_size = sizeof(scene->stack),
+		.cpu = &x86_64_cpu,
+		.memory = { { { (u8 *)scene->stack, STACK, sizeof(scene->stack) } }, 1 },
 		.find_region = find_region,
 		.context = &table,
 		.frames_walked = scene->frames_walked,
@@ -74,9 +74,9 @@ static void saved_rbp_leads_on(UNUSED void **state)
 	struct scene scene = { .rules = { from(DWARF_SP, 24), FRAME_POINTER_RULE, ROOT_RULE },
 			       .stack = { [1] = SLOT(8), [2] = IN(1), [9] = IN(2) } };
 
-	scene.rules[0].bp_offset = -16;
+	scene.rules[0].fp_offset = -16;
 	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1), IN(2));
-	scene.rules[0].bp_offset = SAVED_UNKNOWN;
+	scene.rules[0].fp_offset = SAVED_UNKNOWN;
 	assert_walk(&scene, STACK_NO_RULE, IN(0), IN(1));
 }
 
@@ -88,6 +88,34 @@ static void only_the_leaf_knows_scratch_registers(UNUSED void **state)
 			       .state.regs = { [DWARF_AX] = SLOT(2), [DWARF_BX] = SLOT(4) } };
 
 	assert_walk(&scene, STACK_NO_RULE, IN(0), IN(1), IN(2));
+}
+
+static void a_register_that_callees_keep_stays_known(UNUSED void **state)
+{
+	struct scene scene = { .rules = { ENTRY_RULE, ENTRY_RULE, from(DWARF_AX, 8), ROOT_RULE },
+			       .stack = { IN(1), IN(2), [9] = IN(3) },
+			       .state.regs[DWARF_AX] = SLOT(9) };
+
+	assert_walk(&scene, STACK_NO_RULE, IN(0), IN(1), IN(2));
+	scene.rules[2].flags = RULE_CALLEES_KEEP;
+	assert_walk(&scene, STACK_WHOLE, IN(0), IN(1), IN(2), IN(3));
+}
+
+static void rare_registers_come_from_their_slots(UNUSED void **state)
+{
+	for (u32 i = 0; i < RARE_REGISTERS; i++) {
+		struct scene scene = {
+			.rules = { from(DWARF_SP, 24), ENTRY_RULE, from(DWARF_R12 + i, 8),
+				   ROOT_RULE },
+			.stack = { SLOT(9), 0, IN(1), IN(2), [9] = IN(3) },
+		};
+
+		scene.rules[0].rare_slots = 3 << 4 * i;
+		assert_walk(&scene, STACK_WHOLE, IN(0), IN(1), IN(2), IN(3));
+		/* A frame on the way that says nothing about the register loses it. */
+		scene.rules[1].rare_slots &= ~(RARE_LAST_SLOT << 4 * i);
+		assert_walk(&scene, STACK_NO_RULE, IN(0), IN(1), IN(2));
+	}
 }
 
 static void a_call_at_the_end_of_a_function_belongs_to_it(UNUSED void **state)
@@ -166,9 +194,9 @@ static void a_realigned_frame_finds_its_cfa_in_memory(UNUSED void **state)
 		.rules = { { .kind = RULE_DEREF,
 			     .cfa_register = DWARF_BP,
 			     .cfa_offset = -8,
-			     .flags = RULE_BP_FROM_OTHER | RULE_BX_FROM_OTHER,
+			     .flags = RULE_FP_FROM_OTHER | RULE_BASE_FROM_OTHER,
 			     .other_register = DWARF_BP,
-			     .bx_offset = -16 },
+			     .base_offset = -16 },
 			   from(DWARF_BX, 8),
 			   FRAME_POINTER_RULE,
 			   ROOT_RULE },
@@ -267,13 +295,14 @@ static void perf_registers_are_packed_by_mask(UNUSED void **state)
 	const u64 registers[] = { 10, 20, 30, 40, 50 };
 	struct unwind_state start;
 
-	assert_true(unwind_state_from_perf(&start, mask, registers));
+	assert_true(unwind_state_from_perf(&start, &x86_64_cpu, mask, registers));
 	assert_int_equal(start.known, 1 << DWARF_CX | 1 << DWARF_SP | 1 << 15);
 	assert_int_equal(start.regs[DWARF_CX], 10);
 	assert_int_equal(start.regs[DWARF_SP], 20);
 	assert_int_equal(start.pc, 30);
 	assert_int_equal(start.regs[15], 50);
-	assert_false(unwind_state_from_perf(&start, mask & ~(1 << PERF_REG_X86_SP), registers));
+	assert_false(unwind_state_from_perf(&start, &x86_64_cpu, mask & ~(1 << PERF_REG_X86_SP),
+					    registers));
 }
 
 int main(void)
@@ -281,6 +310,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(saved_rbp_leads_on),
 		cmocka_unit_test(only_the_leaf_knows_scratch_registers),
+		cmocka_unit_test(a_register_that_callees_keep_stays_known),
+		cmocka_unit_test(rare_registers_come_from_their_slots),
 		cmocka_unit_test(a_call_at_the_end_of_a_function_belongs_to_it),
 		cmocka_unit_test(damage_never_gives_a_root),
 		cmocka_unit_test(depth_is_limited),

@@ -10,10 +10,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "symbols/elf_file.h"
-#include "symbols/file.h"
+#include "binaries/elf_file.h"
+#include "binaries/file.h"
+#include "server/compile.h"
 #include "unwind/builder.h"
-#include "unwind/x86.h"
+#include "unwind/x86_64/decode.h"
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
 
@@ -49,7 +50,7 @@ static Elf *note_request(void *context)
 static struct unwind_table copy_compile(struct copy *copy)
 {
 	struct unwind_source source = { file_from_memory(copy->bytes, copy->size), note_request,
-					&copy->wanted_debug_file };
+					&copy->wanted_debug_file, NULL };
 	struct unwind_table table;
 
 	assert_int_equal(unwind_table_compile(&source, &table), 0);
@@ -185,7 +186,7 @@ static void compare_code_with_cfi(const char *path)
 	print_message("%s: of %u instructions, %u have no rule and %u a wrong one\n", path, all,
 		      missing, wrong);
 	assert_true(all > 100000);
-	assert_in_range(missing, 0, all / 25);
+	assert_in_range(missing, 0, all / 100);
 	assert_in_range(wrong, 0, all / 1000);
 	unwind_table_free(&stated);
 	unwind_table_free(&derived);

@@ -9,7 +9,6 @@ load ../e2e/agent
 
 setup() {
 	agent_setup
-	PATIENCE=120
 	LOAD=$(command -v agent_load)
 	paranoid=$(sysctl -n kernel.perf_event_paranoid)
 	: >log
@@ -21,9 +20,21 @@ teardown() {
 	agent_teardown
 }
 
+# For x86-64, the end-to-end tests do this on the host.
+# bats test_tags=not_on_x86_64,arm64_core
+@test "the agent spools whole stacks of one process" {
+	start_load
+	configure sampling_frequency=99
+	launch_agent
+	next_round
+	eventually spooled '^_start;.*main;serve;work' spool
+	stop_agent
+}
+
 # bats test_tags=not_on_6_1
 @test "the DaemonSet's capabilities profile the whole machine, and a stepped clock disturbs no round" {
 	sysctl -qw kernel.perf_event_paranoid=2
+	ulimit -l unlimited # for Linux 5.10
 	capabilities=$(capabilities_in daemonset.yaml | sed 's/CAP_/,+/g; s/ //g')
 	printf '%s\n' destination_directory=spool require_opt_in=0 collection_interval=1 \
 		sampling_frequency=99 listen=0 >agent.conf
@@ -81,12 +92,11 @@ systemctl() {
 	eventually logged 'without consent'
 	touch "/var/lib/ktally/$CONSENT"
 	eventually logged 'round [0-9]+: (ok|.*failed)' 2
+	eventually spooled '_start;.*main;serve;work' /var/lib/ktally
 	systemctl reload ktally-agent
 	eventually logged 'configuration reloaded'
 	systemctl stop ktally-agent
 	[ "$(systemctl show -P Result ktally-agent)" = success ]
-	"$KTALLY" convert /var/lib/ktally -o all.folded
-	within "$(count '_start;.*main;serve;work' <all.folded)" 2 10000
 	zcat /var/lib/ktally/*.pb.gz >plain
 	grep -q /system.slice/web.service plain
 	run ! grep -q outsider plain

@@ -53,16 +53,16 @@ WRITE='dd if=/dev/zero of=/dev/ram0 bs=1M count=32 oflag=direct'
 }
 
 @test "BPF programs keep their own samples: loaded before or after the start, or gone" {
-	start_gated names_bpf
-	eventually grep -q ready gated.out
+	ulimit -l unlimited # see docs/kernels.md
+	start_ready names_bpf
 	start_recording -F 199 -p "$gated"
 	open_gate
 	eventually grep -q 'done' gated.out
-	kill "$recorder"
-	wait "$recorder"
-	grep -o ';run;.*' out.folded | sed 's/.*;//' | awk '{ n[$1] += $2 } END { for (f in n) print f, n[f] }'
+	end_recording
 	for program in steady old first second; do
-		within "$(share ";bpf_prog_[0-9a-f]+_$program(;|\$)" ';run;' <out.folded)" 5 45
+		named=";bpf_prog_[0-9a-f]+_$program(;|\$)"
+		some "$named"
+		within "$(share ";via_$program;" "$named" <out.folded)" 100 100
 	done
 }
 
@@ -76,6 +76,7 @@ WRITE='dd if=/dev/zero of=/dev/ram0 bs=1M count=32 oflag=direct'
 }
 
 @test "on overlayfs over a disk, programs are named while they run and once they have ended" {
+	grep -qw ext2 /proc/filesystems || skip "this kernel has ext2 only as a module"
 	insmod /modules/brd.ko rd_nr=1 rd_size=8192
 	insmod /modules/overlay.ko
 	mkdir disk merged upper work

@@ -6,9 +6,6 @@
 load ../e2e/common
 load ../e2e/trace
 
-# shellcheck disable=SC2034
-PATIENCE=90
-
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }

@@ -31,7 +31,7 @@
 #define MAX_THREADS 64
 
 static double seconds;
-static char buffer[1 << 18];
+static char buffer[1 << 20];
 
 KEEP static void sixty(void)
 {

@@ -25,8 +25,8 @@ def delegate(levels):
 
 
 def main():
-    budget = float(sys.argv[1])
-    while time.process_time() < budget:
+    end = time.process_time() + float(sys.argv[1])
+    while time.process_time() < end:
         delegate(5)
 
 

@@ -7,7 +7,8 @@
  *   flood      the same once, with its parent stopped and flooded with mappings in between
  *   leader     the main thread exits, and survivor() runs on once standard input has ended
  *   vfork      borrower() runs in its parent's memory and starts FIRST; then lender() runs
- *   mappings   makes 60,000 executable mappings, and runs crowded() once standard input has ended
+ *   mappings   makes 60,000 executable mappings, and runs crowded() once standard input has ended;
+ *              with any FIRST, it runs crowded() at once and waits afterwards
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -166,7 +168,8 @@ KEEP static void crowded(void)
 	spin(SECONDS);
 }
 
-static int mappings(void)
+/* Waits for its input to end before it is busy or, with `linger`, afterwards. */
+static int mappings(bool linger)
 {
 	int fd = open("/proc/self/exe", O_RDONLY);
 
@@ -174,8 +177,11 @@ static int mappings(void)
 		if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
 			return 1;
 	}
-	wait_for_input();
+	if (!linger)
+		wait_for_input();
 	crowded();
+	if (linger)
+		wait_for_input();
 	return 0;
 }
 
@@ -191,7 +197,7 @@ int main(int argc, char **argv)
 		return lend(argv[2]);
 	if (argc == 2 && strcmp(argv[1], "leader") == 0)
 		return leader();
-	if (argc == 2 && strcmp(argv[1], "mappings") == 0)
-		return mappings();
+	if (argc >= 2 && strcmp(argv[1], "mappings") == 0)
+		return mappings(argc > 2);
 	return 2;
 }

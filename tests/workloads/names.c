@@ -12,13 +12,21 @@
 #define HIDDEN hidden
 #endif
 
+#ifdef __x86_64__
+#define COUNT_DOWN "mov $200000, %%ecx; 1: dec %%ecx; jnz 1b"
+#define COUNTER "ecx"
+#else
+#define COUNT_DOWN "mov w9, #0x30000; 1: subs w9, w9, #1; b.ne 1b"
+#define COUNTER "x9"
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 
 void visible(double seconds);
 
 INLINE void inner(void)
 {
-	__asm__ volatile("mov $200000, %%ecx; 1: dec %%ecx; jnz 1b" ::: "ecx"); /* line of inner */
+	__asm__ volatile(COUNT_DOWN ::: COUNTER, "cc"); /* line of inner */
 }
 
 INLINE void middle(void)

@@ -1,7 +1,7 @@
 /*
  * Spends equal time in four BPF programs. `steady` and `old` are loaded before it says "ready" and
  * waits for its input to end. Then `old`, `first` and `second` follow one another, and so tend to
- * get one address. `steady` stays until the process is ended.
+ * get one address. `steady` stays until the process is ended. Each runs below via_NAME().
  */
 #include <linux/bpf.h>
 #include <stdint.h>
@@ -53,6 +53,26 @@ static int run_and_unload(int program)
 	return status;
 }
 
+KEEP static int via_old(int program)
+{
+	return run_and_unload(program);
+}
+
+KEEP static int via_first(void)
+{
+	return run_and_unload(load("first"));
+}
+
+KEEP static int via_second(void)
+{
+	return run_and_unload(load("second"));
+}
+
+KEEP static int via_steady(int program)
+{
+	return run(program);
+}
+
 int main(void)
 {
 	int steady = load("steady"), old = load("old");
@@ -61,8 +81,7 @@ int main(void)
 	fflush(stdout);
 	while (getchar() != EOF)
 		;
-	if (run_and_unload(old) || run_and_unload(load("first")) ||
-	    run_and_unload(load("second")) || run(steady)) {
+	if (via_old(old) || via_first() || via_second() || via_steady(steady)) {
 		perror("bpf");
 		return 1;
 	}

@@ -1,26 +1,25 @@
 /*
- * Waits in known ways, and prints "FUNCTION NANOSECONDS" for the time that each step spent off its
- * CPU, by its own clocks. Takes steps as pairs of words:
- *   sleep MS    one sleep, in long_sleep
- *   naps N      N sleeps of 2 ms, in short_naps
- *   pipe MS     reads from a pipe that another thread fills after that long, in read_pipe
- *   vfork MS    waits uninterruptibly for a child that sleeps that long, in wait_for_vfork
- *   stop 1      stops itself until it gets SIGCONT, in stop_self
- *   work MS     burns CPU time, in work
- *   compete MS  the same in two threads on one CPU, in compete
- *   deep N      sleeps for 10 ms, N calls down
- *   calls N     N getppid() calls, in make_calls
- *   callers N   N threads of 125 such calls
- *   park N      starts N threads that block for ever, in parked
- *   await FIFO  blocks until the pipe is opened for writing, in await_fifo
+ * Waits in known ways. For each step it prints "FUNCTION NANOSECONDS BLOCKS": the time that it
+ * spent off its CPU, and how often it blocked, both by the kernel's own counts. Steps are pairs of
+ * words: sleep MS    one sleep, in long_sleep naps N      N sleeps of 2 ms, in short_naps pipe MS
+ * reads from a pipe that another thread fills after that long, in read_pipe vfork MS    waits
+ * uninterruptibly for a child that sleeps that long, in wait_for_vfork stop 1      stops itself
+ * until it gets SIGCONT, in stop_self work MS     burns CPU time, in work compete MS  the same in
+ * two threads on one CPU, in compete deep N      sleeps for 10 ms, N calls down calls N     N
+ * getppid() calls, in make_calls callers N   N threads of 125 such calls park N      starts N
+ * threads that block for ever, in parked await FIFO  blocks until the pipe is opened for writing,
+ * in await_fifo
  */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -170,13 +169,48 @@ KEEP static void await_fifo(const char *path)
 	check(close(open(path, O_RDONLY)));
 }
 
-static double seconds_off_cpu(void)
+/*
+ * Counts this thread's time on a CPU. Its CPU time would not do: that leaves out what a hypervisor
+ * steals, during which the thread is not switched out.
+ */
+static int open_task_clock(void)
 {
-	double on_cpu = cpu_seconds();
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_TASK_CLOCK };
+	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+
+	check(fd < 0);
+	return fd;
+}
+
+static long long wall_ns(void)
+{
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - on_cpu;
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static long long ns_off_cpu(int task_clock)
+{
+	long long on_cpu, before, after;
+
+	/* The two clocks must be read with no wait between them. */
+	do {
+		before = wall_ns();
+		check(read(task_clock, &on_cpu, sizeof(on_cpu)) != sizeof(on_cpu));
+		after = wall_ns();
+	} while (after - before > 1000000);
+	return after - on_cpu;
+}
+
+static long blocks(void)
+{
+	struct rusage usage;
+
+	check(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
 }
 
 #define STEP(word, function)                                                                       \
@@ -196,15 +230,20 @@ static const struct step {
 
 int main(int argc, char **argv)
 {
+	int task_clock = open_task_clock();
+
 	for (int i = 1; i + 1 < argc; i += 2) {
 		const struct step *step = steps;
-		double start;
+		long long waited;
+		long blocked;
 
 		while (strcmp(step->word, argv[i]) != 0)
 			check(++step == steps + sizeof(steps) / sizeof(*steps));
-		start = seconds_off_cpu();
+		blocked = blocks();
+		waited = ns_off_cpu(task_clock);
 		step->take(argv[i + 1]);
-		printf("%s %.0f\n", step->function, (seconds_off_cpu() - start) * 1e9);
+		waited = ns_off_cpu(task_clock) - waited;
+		printf("%s %lld %ld\n", step->function, waited, blocks() - blocked);
 	}
 	return 0;
 }

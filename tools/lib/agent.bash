@@ -5,6 +5,8 @@
 . "$(dirname "${BASH_SOURCE[0]}")/bench.bash"
 # shellcheck source=tests/e2e/agent.bash
 . "$ROOT/tests/e2e/agent.bash"
+# shellcheck source=tests/e2e/otlp.bash
+. "$ROOT/tests/e2e/otlp.bash"
 
 WORKLOADS=$ROOT/tests/workloads
 KTALLY=$(realpath "$KTALLY")
@@ -27,12 +29,26 @@ empty_cgroup() {
 	eventually grep -q 'populated 0' "$CGROUP/cgroup.events"
 }
 
-# Adds to the series NAME.mb (resident memory and BPF maps) and NAME.fds.
+# Adds to the series NAME.mb (resident memory of both processes, and BPF maps) and NAME.fds.
 measure_agent() {
 	curl -fsS "$URL/metrics" | awk -v to="$WORK/$1" '
-		$1 ~ /^(process_resident_memory|ktally_bpf_map)_bytes$/ { bytes += $2 }
+		$1 ~ /^(process_resident_memory|ktally_server_memory|ktally_bpf_map)_bytes$/ { bytes += $2 }
 		$1 == "process_open_fds" { print $2 >> (to ".fds.series") }
 		END { print bytes / 2^20 >> (to ".mb.series") }'
+}
+
+# Prints the time now, and the CPU seconds that the agent has used in its processes and in BPF.
+agent_time() {
+	curl -fsS "$URL/metrics" | awk -v now="$EPOCHREALTIME" '{ value[$1] = $2 }
+		END { print now, value["process_cpu_seconds_total"] + value["ktally_server_cpu_seconds_total"],
+			value["ktally_bpf_seconds_total"] }'
+}
+
+# share_of_machine BEFORE AFTER: "SUM (PROCESS + BPF)" in percent, from two results of agent_time.
+share_of_machine() {
+	echo "$1 $2" | awk -v cpus="$(nproc)" '{
+		all = ($4 - $1) * cpus / 100
+		printf "%.3f (%.3f + %.3f)\n", ($5 - $2 + $6 - $3) / all, ($5 - $2) / all, ($6 - $3) / all }'
 }
 
 # peak SERIES [QUARTER]: the greatest value, of all or in quarter 1 to 4.

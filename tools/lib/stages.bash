@@ -32,7 +32,9 @@ stage_start() {
 stage_finish() {
 	local pid=${stage_pids[$1]} status=0
 	printf '\n== %s\n' "$1"
-	tail -n +1 -f -s 0.05 --pid="$pid" "$(stage_log "$1")"
+	tail -n +1 -f -s 0.05 --pid="$pid" "$(stage_log "$1")" &
+	# In the background, because the shell puts off its traps while a command runs.
+	wait $!
 	wait "$pid" || status=$?
 	unset 'stage_pids[$1]'
 	((status == 0)) || failed_stages+=("$1")

@@ -2,6 +2,8 @@
 const js = require("@eslint/js");
 
 const AS_MARKUP = ["innerHTML", "outerHTML", "insertAdjacentHTML", "write"];
+const NODE_GLOBALS = ["Buffer", "console", "performance", "process", "URLSearchParams"];
+const BROWSER_GLOBALS = ["document", "getComputedStyle", "history", "location", "requestAnimationFrame", "window"];
 
 module.exports = [
 	js.configs.recommended,
@@ -26,10 +28,11 @@ module.exports = [
 		},
 	},
 	{
+		// The tests hand some of their functions to the browser.
 		files: ["tests/**", "tools/**"],
 		languageOptions: {
 			sourceType: "commonjs",
-			globals: { process: "readonly", console: "readonly", performance: "readonly" },
+			globals: Object.fromEntries([...NODE_GLOBALS, ...BROWSER_GLOBALS].map((name) => [name, "readonly"])),
 		},
 	},
 ];

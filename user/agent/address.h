@@ -11,10 +11,13 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
-/* PORT, :PORT and localhost:PORT are on loopback; the others are IPV4:PORT and [IPV6]:PORT. */
+/* Accepts IPV4:PORT and [IPV6]:PORT. PORT, :PORT and localhost:PORT all mean loopback. */
 int address_parse(const char *text, union address *address, struct ktally_error *err);
 
-/* Returns a listening socket, or a negative code. Port 0 in `address` becomes the one chosen. */
+/*
+ * Returns a listening socket, or a negative code. If the port in `address` is 0, it is replaced by
+ * the one that the kernel chose.
+ */
 int address_listen(union address *address, struct ktally_error *err);
 
 #define ADDRESS_TEXT (INET6_ADDRSTRLEN + 8)

@@ -9,22 +9,30 @@
 #include <unistd.h>
 
 #include "agent/http.h"
+#include "agent/privileges.h"
 #include "agent/rounds.h"
+#include "base/proc.h"
+#include "capture/cgroups.h"
 
-/* How often consent and the target are looked at. */
+/* How often to check that the consent file and the target still exist. */
 #define TICK NS_PER_SEC
+/* With nothing to look out for, steps follow the drains, which come sooner than this. */
+#define SLOW_TICK (6 * NS_PER_SEC)
 
 struct agent {
 	struct agent_config config;
 	const struct ktally_log *log;
 	struct metrics metrics;
 	struct rounds rounds;
-	struct pusher *pusher; /* made when first needed */
-	u64 announced;	       /* the rounds that it has been told of */
+	struct pod_watch *watch; /* NULL unless kubernetes=1 */
+	struct exporters exporters;
+	u64 announced; /* how many rounds had ended when the exporters were last woken */
 	struct http *http;
+	u64 step_time; /* when the last step ended */
+	u64 dropped;   /* capabilities */
 };
 
-/* Opens or closes all the ways by which samples leave. */
+/* Allows or forbids pulls and pushes, the two ways in which samples leave the machine. */
 static void agent_set_gates(struct agent *agent)
 {
 	struct ktally_error why = { 0 };
@@ -35,8 +43,7 @@ static void agent_set_gates(struct agent *agent)
 		error_format(&why, -EACCES,
 			     "profiling is not allowed: " CONSENT_FILE " is missing");
 	pulls_close(agent->rounds.pulls, why.code ? &why : NULL);
-	if (agent->pusher)
-		pusher_allow(agent->pusher, agent->metrics.consent);
+	exporters_allow(&agent->exporters, agent->metrics.consent);
 }
 
 static void agent_check_consent(struct agent *agent, bool first)
@@ -67,24 +74,42 @@ static void agent_publish(struct agent *agent)
 		return;
 	metrics->update_time = clock_ns(CLOCK_MONOTONIC);
 	metrics->memory_budget = agent->config.sampling.memory_budget;
+	metrics->watch = pod_watch_stats(agent->watch);
 	metrics->spool = spool_get_stats(agent->rounds.spool);
-	if (agent->pusher)
-		metrics->push = pusher_get_stats(agent->pusher);
+	exporters_measure(&agent->exporters, metrics->exporters);
 	http_publish(agent->http, metrics);
 }
 
-/* Gives the time of the next step. */
+static void agent_follow_pods(struct agent *agent)
+{
+	workloads_follow(agent->rounds.aim.workloads,
+			 agent->watch ? pod_watch_pods(agent->watch) : NULL,
+			 pod_watch_state(agent->watch));
+}
+
+/* Consent, pods and rules decide what may be sampled, so a change must not wait for a drain. */
+static u64 agent_tick(const struct agent *agent)
+{
+	bool is_watchful = agent->config.require_opt_in || agent->watch ||
+			   workloads_judge(agent->rounds.aim.workloads);
+
+	return is_watchful || !agent->rounds.session ? TICK : SLOW_TICK;
+}
+
+/* Returns the time of the next step. */
 static u64 agent_step(struct agent *agent)
 {
 	u64 next;
 
 	agent_check_consent(agent, false);
+	agent_follow_pods(agent);
 	next = rounds_step(&agent->rounds);
-	if (agent->pusher && agent->announced != agent->rounds.count)
-		pusher_wake(agent->pusher);
+	if (agent->announced != agent->rounds.count)
+		exporters_wake(&agent->exporters);
 	agent->announced = agent->rounds.count;
 	agent_publish(agent);
-	return MIN_OF(next, clock_ns(CLOCK_MONOTONIC) + TICK);
+	agent->step_time = clock_ns(CLOCK_MONOTONIC);
+	return MIN_OF(next, agent->step_time + agent_tick(agent));
 }
 
 int agent_run(struct agent *agent, int interrupt)
@@ -112,7 +137,7 @@ int agent_run(struct agent *agent, int interrupt)
 			next = 0;
 		if (watched[PULLS].revents && !eventfd_read(watched[PULLS].fd, &changes))
 			next = 0;
-		if (clock_ns(CLOCK_MONOTONIC) >= next)
+		if (clock_ns(CLOCK_MONOTONIC) >= MIN_OF(next, agent->step_time + TICK))
 			next = agent_step(agent);
 	}
 	return 0;
@@ -124,14 +149,15 @@ bool agent_never_sampled(const struct agent *agent)
 	       agent->metrics.rounds[ROUND_CAPTURE_FAILED] == agent->rounds.count;
 }
 
-/* Starts what `config` needs and the agent lacks. A new server is left for the caller to adopt. */
+/*
+ * Starts the exporters and the HTTP server if `config` needs them. A new server is returned in
+ * `http`, so that the caller can keep the old one if something else fails.
+ */
 static int agent_acquire(struct agent *agent, const struct agent_config *config, struct http **http,
 			 struct ktally_error *err)
 {
-	int ret = 0;
+	int ret = exporters_acquire(&agent->exporters, config, err);
 
-	if (*config->push.url && !agent->pusher)
-		ret = pusher_new(agent->rounds.spool, agent->log, &agent->pusher, err);
 	agent->metrics.update_time = clock_ns(CLOCK_MONOTONIC);
 	if (!ret && *config->listen && !config_same(config, &agent->config, listen))
 		ret = http_start(config->listen, agent->rounds.pulls, &agent->metrics, agent->log,
@@ -141,10 +167,61 @@ static int agent_acquire(struct agent *agent, const struct agent_config *config,
 	return ret;
 }
 
+/* What new settings need for their labels. It is made first, since that can fail. */
+struct labelling {
+	struct workloads *workloads; /* NULL if the old ones stay */
+	struct pod_watch *watch;
+};
+
+static int agent_prepare_labels(const struct agent *agent, const struct agent_config *config,
+				struct labelling *next, struct ktally_error *err)
+{
+	const struct kubernetes_config *kubernetes = &config->labels.kubernetes;
+	int ret = workloads_new(&config->labels, &next->workloads, err);
+
+	if (!ret && kubernetes->enabled && !config_same(config, &agent->config, labels.kubernetes))
+		ret = pod_watch_start(kubernetes, agent->log, &next->watch, err);
+	return ret;
+}
+
+/* Takes what `next` has. */
+static void agent_adopt_labels(struct agent *agent, struct labelling *next)
+{
+	struct aim *aim = &agent->rounds.aim;
+
+	if (aim->workloads)
+		workloads_replace(aim->workloads, next->workloads);
+	else
+		aim->workloads = next->workloads;
+	if (next->watch || !agent->config.labels.kubernetes.enabled) {
+		pod_watch_stop(agent->watch);
+		agent->watch = next->watch;
+	}
+	*next = (struct labelling){ 0 };
+	agent_follow_pods(agent);
+}
+
+static void labelling_free(struct labelling *labelling)
+{
+	workloads_free(labelling->workloads);
+	pod_watch_stop(labelling->watch);
+}
+
+static void agent_choose_cgroups(struct agent *agent)
+{
+	struct ktally_error why;
+	char own[16384] = "";
+
+	proc_read(PROC_SELF, "cgroup", own, sizeof(own));
+	if (cgroups_choose_v1(own, &agent->rounds.aim.v1_controller, &why))
+		log_warn(agent->log, "samples get no unit, container or pod: %s", why.message);
+}
+
 static int agent_init(struct agent *agent, const struct agent_config *config,
 		      struct ktally_error *err)
 {
 	struct rounds *rounds = &agent->rounds;
+	struct labelling labelling = { 0 };
 	int ret;
 
 	agent->metrics.start_time = clock_ns(CLOCK_REALTIME);
@@ -152,17 +229,25 @@ static int agent_init(struct agent *agent, const struct agent_config *config,
 	*rounds = (struct rounds){ .config = &agent->config,
 				   .log = agent->log,
 				   .metrics = &agent->metrics,
+				   .warden = warden_new(agent->log),
 				   .pulls = pulls_new() };
-	if (!rounds->pulls)
+	agent->metrics.warden = rounds->warden;
+	if (!rounds->pulls || !rounds->warden)
 		return error_errno(err, "cannot start the agent");
 	ret = spool_open(config->destination, &rounds->spool, err);
+	agent->exporters = (struct exporters){ .spool = rounds->spool, .log = agent->log };
 	if (!ret)
 		ret = agent_acquire(agent, config, &agent->http, err);
-	if (ret)
+	if (!ret)
+		ret = agent_prepare_labels(agent, config, &labelling, err);
+	if (ret) {
+		labelling_free(&labelling);
 		return ret;
+	}
 	agent->config = *config;
-	if (agent->pusher)
-		pusher_configure(agent->pusher, &config->push);
+	agent_adopt_labels(agent, &labelling);
+	agent_choose_cgroups(agent);
+	exporters_configure(&agent->exporters, config);
 	rounds_tidy(rounds);
 	agent_check_consent(agent, true);
 	rounds_start(rounds);
@@ -178,7 +263,7 @@ int agent_new(const struct agent_config *config, const struct ktally_log *log, s
 	if (!agent)
 		return error_no_memory(err);
 	agent->log = log;
-	ret = agent_init(agent, config, err);
+	ret = privileges_drop(config, &agent->dropped, err) ?: agent_init(agent, config, err);
 	if (ret) {
 		agent_free(agent);
 		return ret;
@@ -187,7 +272,7 @@ int agent_new(const struct agent_config *config, const struct ktally_log *log, s
 	return 0;
 }
 
-/* A window is never written unless consent still stands. */
+/* Ends the open window early. Consent is checked first, since nothing may be written without it. */
 static void agent_interrupt(struct agent *agent, bool stop)
 {
 	if (!agent->rounds.session)
@@ -203,15 +288,18 @@ void agent_free(struct agent *agent)
 	if (!agent)
 		return;
 	agent_interrupt(agent, true);
-	pusher_free(agent->pusher);
+	exporters_free(&agent->exporters);
 	http_stop(agent->http);
+	warden_free(agent->rounds.warden);
+	pod_watch_stop(agent->watch);
+	workloads_free(agent->rounds.aim.workloads);
 	aim_free(&agent->rounds.aim);
 	pulls_free(agent->rounds.pulls);
 	spool_free(agent->rounds.spool);
 	free(agent);
 }
 
-/* Only what has changed is disturbed: a new server or label costs no sample. */
+/* Restarts only what the change affects, so that a new server or label loses no samples. */
 static int agent_reconfigure(struct agent *agent, const struct agent_config *config,
 			     struct ktally_error *err)
 {
@@ -221,11 +309,20 @@ static int agent_reconfigure(struct agent *agent, const struct agent_config *con
 		       !config_same(config, old, labels) ||
 		       !config_same(config, old, destination) ||
 		       !config_same(config, old, config_directory);
+	struct labelling labelling = { 0 };
 	struct http *http = NULL;
-	int ret = agent_acquire(agent, config, &http, err);
+	int ret = config_same(config, old, labels)
+			  ? 0
+			  : agent_prepare_labels(agent, config, &labelling, err);
 
+	if (!ret)
+		ret = agent_acquire(agent, config, &http, err);
 	if (ret)
-		return ret;
+		goto out;
+	/* With a judge, any label may decide what is sampled. */
+	if (labelling.workloads)
+		resample |= workloads_judge(labelling.workloads) ||
+			    workloads_judge(agent->rounds.aim.workloads);
 	if (restart)
 		agent_interrupt(agent, resample);
 	if (!config_same(config, old, destination))
@@ -238,14 +335,17 @@ static int agent_reconfigure(struct agent *agent, const struct agent_config *con
 	}
 	if (!ret)
 		agent->config = *config;
+	if (!ret && labelling.workloads)
+		agent_adopt_labels(agent, &labelling);
 	if (restart) {
 		rounds_tidy(&agent->rounds);
 		rounds_start(&agent->rounds);
 	}
-	if (agent->pusher)
-		pusher_configure(agent->pusher, &agent->config.push);
+	exporters_configure(&agent->exporters, &agent->config);
 	agent_check_consent(agent, false);
 	agent_set_gates(agent);
+out:
+	labelling_free(&labelling);
 	return ret;
 }
 
@@ -257,6 +357,7 @@ void agent_reload(struct agent *agent, const struct config_source *source)
 
 	again.reloading = true;
 	if (config_load(&again, agent->log, &config, &err) ||
+	    privileges_check(&config, agent->dropped, &err) ||
 	    agent_reconfigure(agent, &config, &err)) {
 		agent->metrics.failed_reloads++;
 		log_warn(agent->log, "reload failed, so the old configuration stays: %s",

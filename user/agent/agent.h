@@ -1,4 +1,7 @@
-/* The agent: rounds of sampling into a spool, with a pusher and an HTTP server beside them. */
+/*
+ * The agent samples in rounds, and writes the profile of each round, called a window, into a
+ * folder, the spool. Beside that, threads may push the spool to servers, and serve HTTP.
+ */
 #pragma once
 
 #include "agent/config.h"
@@ -6,20 +9,22 @@
 struct agent;
 
 /*
- * Takes the destination and the port, and starts threads, which inherit the signal mask.
- * `log` must outlive the agent, and bear calls from several threads.
+ * Locks the destination folder, binds the port, and starts threads, which inherit the signal mask.
+ * `log` must outlive the agent, and is called from several threads.
  */
 int agent_new(const struct agent_config *config, const struct ktally_log *log, struct agent **agent,
 	      struct ktally_error *err);
 /* Writes the open window and tries briefly to push it. Accepts NULL. */
 void agent_free(struct agent *agent);
 
-/* Works until `interrupt` is readable, which gives 1, or the last round has ended, which gives 0.
+/*
+ * Runs until the descriptor `interrupt` is readable (returns 1) or the last round has ended
+ * (returns 0).
  */
 int agent_run(struct agent *agent, int interrupt);
 
-/* Whether rounds have ended, and sampling failed in each. */
+/* Whether at least one round has ended, and sampling failed in all of them. */
 bool agent_never_sampled(const struct agent *agent);
 
-/* If anything fails, it says why in the log and goes on as before. */
+/* Loads the settings again. If anything fails, it logs why and keeps the old ones. */
 void agent_reload(struct agent *agent, const struct config_source *source);

@@ -16,8 +16,9 @@ static int aim_reopen(const struct aim *aim, u32 pid)
 
 void aim_configure(struct aim *aim, const struct pid_list *pids)
 {
-	struct aim next = { .pids = *pids };
+	struct aim next = *aim;
 
+	next.pids = *pids;
 	for (size_t i = 0; i < pids->count; i++)
 		next.descriptors[i] = aim_reopen(aim, pids->pids[i]);
 	aim_free(aim);

@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 #include "agent/config_keys.h"
+#include "agent/workloads.h"
 #include "base/text.h"
 
 #define DEFAULT_INTERVAL (15 * NS_PER_SEC)
 #define DEFAULT_FREQUENCY 19
 #define DEFAULT_DESTINATION "/var/lib/ktally"
-/* An hour's outage, and the time to catch up after it. */
+/* The spool holds enough for an outage of an hour, and for the time to catch up after it. */
 #define DEFAULT_SPOOL_TIME (4500 * NS_PER_SEC)
 #define MAX_LINE 4096
 
@@ -59,7 +60,7 @@ static const char *line_fault(const char *line, int size, bool last)
 {
 	const char *end = line + strcspn(line, "\r\n");
 
-	/* After a comment, the whole file would pass for more of it. */
+	/* Such a file reads as one line. If it began with a comment, all of it would be ignored. */
 	if (end[strspn(end, " \t\r\n")])
 		return "lines end in CR alone; save the file with LF or CRLF";
 	if (strchr(line, '\n') || last)
@@ -68,7 +69,10 @@ static const char *line_fault(const char *line, int size, bool last)
 					    : "the line is too long";
 }
 
-/* inih neither tells its handler the line, nor notices one that is too long. */
+/*
+ * Reads lines for inih, which does not tell its handler the line number and does not notice a line
+ * that is too long.
+ */
 static char *loader_read_line(char *line, int size, void *context)
 {
 	struct loader *loader = context;
@@ -152,6 +156,28 @@ static void default_text(char field[static CONFIG_TEXT], const char *text)
 		snprintf(field, CONFIG_TEXT, "%s", text);
 }
 
+/* The limits are those of both exporters. Tenants and credentials are each for one server. */
+static void complete_otlp(struct push_config *otlp, const struct push_config *push)
+{
+	otlp->timeout = push->timeout;
+	otlp->max_age = push->max_age;
+	otlp->rate = push->rate;
+}
+
+/* The kubelet gives each container the API server's address in its environment. */
+static void complete_kubernetes(struct kubernetes_config *config, const char *host)
+{
+	const char *address = getenv("KUBERNETES_SERVICE_HOST");
+	const char *port = getenv("KUBERNETES_SERVICE_PORT");
+
+	if (!config->enabled)
+		return;
+	default_text(config->node, host);
+	if (!*config->url && address && *address && port)
+		snprintf(config->url, sizeof(config->url),
+			 strchr(address, ':') ? "https://[%s]:%s" : "https://%s:%s", address, port);
+}
+
 static void config_complete(struct agent_config *config)
 {
 	struct schedule_config *schedule = &config->schedule;
@@ -170,9 +196,30 @@ static void config_complete(struct agent_config *config)
 		sampling->period = 0;
 	gethostname(host, sizeof(host) - 1);
 	default_text(config->labels.host, host);
+	complete_kubernetes(&config->labels.kubernetes, config->labels.host);
 	default_text(sampling->events, "cpu-clock");
 	default_text(config->destination, DEFAULT_DESTINATION);
 	default_text(config->config_directory, config->destination);
+	complete_otlp(&config->otlp, &config->push);
+}
+
+static int check_labels(const struct label_config *config, struct ktally_error *err)
+{
+	const struct kubernetes_config *kubernetes = &config->kubernetes;
+	struct workloads *workloads = NULL;
+	int ret;
+
+	if (kubernetes->enabled && !*kubernetes->url)
+		return error_set(
+			err, -EINVAL,
+			"kubernetes=1, but KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT "
+			"are not set; outside a pod, set kubernetes_url");
+	if (!kubernetes->enabled && *kubernetes->pod_labels)
+		return error_set(err, -EINVAL,
+				 "pod_labels come from the API server; set kubernetes=1");
+	ret = workloads_new(config, &workloads, err);
+	workloads_free(workloads);
+	return ret;
 }
 
 static int config_check(const struct agent_config *config, struct ktally_error *err)
@@ -185,16 +232,21 @@ static int config_check(const struct agent_config *config, struct ktally_error *
 				 "make them equal for back-to-back windows");
 	if (config->sampling.processes.count && *config->sampling.cgroup)
 		return error_set(err, -EINVAL, "process and cgroup are both set; keep one");
-	/* A window's age counts from its start, for Pyroscope too. */
-	if (*push->url && push->max_age && config->schedule.duration >= push->max_age)
+	/* Both the agent and Pyroscope count a window's age from its start. */
+	if ((*push->url || *config->otlp.url) && push->max_age &&
+	    config->schedule.duration >= push->max_age)
 		return error_set(
 			err, -EINVAL,
 			"every window would be older than push_max_age when it ends; "
 			"shorten sample_duration, or raise that limit here and in the server");
-	if (*push->basic_auth_file && *push->bearer_token_file)
-		return error_set(
-			err, -EINVAL,
-			"push_basic_auth_file and push_bearer_token_file are both set; keep one");
+	for (enum exporter i = 0; i < EXPORTER_COUNT; i++) {
+		push = exporter_config(config, i);
+		if (*push->basic_auth_file && *push->bearer_token_file)
+			return error_set(err, -EINVAL,
+					 "%s_basic_auth_file and %s_bearer_token_file are both "
+					 "set; keep one",
+					 exporter_name(i), exporter_name(i));
+	}
 	return 0;
 }
 
@@ -211,7 +263,7 @@ int config_load(const struct config_source *source, const struct ktally_log *log
 	if (ret)
 		return ret;
 	config_complete(config);
-	return config_check(config, err);
+	return config_check(config, err) ?: check_labels(&config->labels, err);
 }
 
 int config_check_setting(const char *setting, struct ktally_error *err)

@@ -7,9 +7,14 @@
 #include <string.h>
 
 #include "agent/address.h"
-#include "agent/labels.h"
-#include "agent/session.h"
+#include "agent/events.h"
+#include "agent/label_names.h"
+#include "agent/origins/pod.h"
+#include "agent/rules.h"
 #include "base/text.h"
+#include "capture/samplers.h"
+#include "profile/labels.h"
+#include "runtimes/kinds.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB * KIB)
@@ -34,8 +39,15 @@ struct key {
 	enum key_type type;
 	const char *initial;
 	u64 min, max;
-	int (*check)(const char *text, struct ktally_error *err); /* of text that is not empty */
+	int (*check)(const char *text, struct ktally_error *err); /* not called for empty text */
 };
+
+static int check_runtimes(const char *text, struct ktally_error *err)
+{
+	u32 skipped;
+
+	return runtimes_parse(text, &skipped, err);
+}
 
 static int check_url(const char *text, struct ktally_error *err)
 {
@@ -51,10 +63,32 @@ static int check_url(const char *text, struct ktally_error *err)
 				"give the server's base address, such as http://localhost:4040");
 	else if (curl_url_get(url, CURLUPART_USER, &user, 0) == CURLUE_OK)
 		ret = error_set(err, -EINVAL,
-				"credentials would show in logs; put them in push_basic_auth_file");
+				"credentials would show in logs; put them in push_basic_auth_file "
+				"or otlp_basic_auth_file");
 	curl_free(user);
 	curl_url_cleanup(url);
 	return ret;
+}
+
+static int check_events(const char *list, struct ktally_error *err)
+{
+	struct event_list events = { 0 };
+
+	return event_list_parse(list, 0, 0, &events, err);
+}
+
+static int check_labels(const char *list, struct ktally_error *err)
+{
+	u32 labels = 0;
+
+	return labels_parse(list, &labels, err);
+}
+
+static int check_pod_labels(const char *list, struct ktally_error *err)
+{
+	struct pod_keys keys;
+
+	return pod_keys_parse(list, &keys, err);
 }
 
 static int check_listen(const char *text, struct ktally_error *err)
@@ -76,14 +110,18 @@ static const struct key keys[] = {
 	KEY("use_fixed_seed", schedule.seed, KEY_NUMBER, "0", 0, UINT32_MAX),
 	KEY("process", sampling.processes, KEY_PIDS),
 	KEY("cgroup", sampling.cgroup, KEY_CGROUP),
-	KEY("events", sampling.events, KEY_TEXT, .check = session_check_events),
+	KEY("events", sampling.events, KEY_TEXT, .check = check_events),
 	KEY("sampling_frequency", sampling.frequency, KEY_NUMBER, NULL, 0, 100000),
 	KEY("sampling_period", sampling.period, KEY_NUMBER, NULL, 0, UINT32_MAX),
+	KEY("alloc_bytes", sampling.alloc_bytes, KEY_SIZE, "512K", 1, MAX_ALLOC_BYTES),
 	KEY("min_off_cpu", sampling.min_off_cpu, KEY_DURATION, "1ms", 0, HOUR),
 	KEY("stack_profile", sampling.stacks, KEY_FLAG, "1"),
 	KEY("unwind", sampling.frame_pointers, KEY_UNWIND, "auto"),
+	KEY("runtimes", sampling.runtimes, KEY_TEXT, "auto", .check = check_runtimes),
 	KEY("source_lines", sampling.source_lines, KEY_FLAG, "0"),
 	KEY("memory_budget", sampling.memory_budget, KEY_SIZE, "128M", 48 * MIB, 64 * GIB),
+	KEY("server_memory_limit", sampling.server_memory_limit, KEY_SIZE, "192M", 16 * MIB,
+	    64 * GIB),
 	KEY("destination_directory", destination, KEY_TEXT),
 	KEY("config_directory", config_directory, KEY_TEXT),
 	KEY("require_opt_in", require_opt_in, KEY_FLAG, "1"),
@@ -92,8 +130,18 @@ static const struct key keys[] = {
 	KEY("perf_data", sampling.perf_data, KEY_FLAG, "0"),
 	KEY("host", labels.host, KEY_TEXT),
 	KEY("service", labels.service, KEY_TEXT),
-	KEY("sample_labels", sampling.sample_labels, KEY_TEXT, .check = session_check_labels),
+	KEY("sample_labels", sampling.sample_labels, KEY_TEXT, .check = check_labels),
 	KEY("kubelet_log_directory", labels.kubelet_logs, KEY_TEXT, "/var/log"),
+	KEY("docker_directories", labels.docker_folders, KEY_TEXT,
+	    "/var/lib/docker,~/.local/share/docker"),
+	KEY("podman_directories", labels.podman_folders, KEY_TEXT,
+	    "/var/lib/containers/storage,~/.local/share/containers/storage"),
+	KEY("kubernetes", labels.kubernetes.enabled, KEY_FLAG, "0"),
+	KEY("kubernetes_url", labels.kubernetes.url, KEY_TEXT, .check = check_url),
+	KEY("kubernetes_node", labels.kubernetes.node, KEY_TEXT),
+	KEY("kubernetes_account_directory", labels.kubernetes.account, KEY_TEXT,
+	    "/var/run/secrets/kubernetes.io/serviceaccount"),
+	KEY("pod_labels", labels.kubernetes.pod_labels, KEY_TEXT, .check = check_pod_labels),
 	KEY("push_url", push.url, KEY_TEXT, .check = check_url),
 	KEY("push_tenant", push.tenant, KEY_TEXT),
 	KEY("push_basic_auth_file", push.basic_auth_file, KEY_TEXT),
@@ -101,9 +149,16 @@ static const struct key keys[] = {
 	KEY("push_ca_file", push.ca_file, KEY_TEXT),
 	KEY("push_cert_file", push.cert_file, KEY_TEXT),
 	KEY("push_key_file", push.key_file, KEY_TEXT),
+	KEY("otlp_url", otlp.url, KEY_TEXT, .check = check_url),
+	KEY("otlp_tenant", otlp.tenant, KEY_TEXT),
+	KEY("otlp_basic_auth_file", otlp.basic_auth_file, KEY_TEXT),
+	KEY("otlp_bearer_token_file", otlp.bearer_token_file, KEY_TEXT),
+	KEY("otlp_ca_file", otlp.ca_file, KEY_TEXT),
+	KEY("otlp_cert_file", otlp.cert_file, KEY_TEXT),
+	KEY("otlp_key_file", otlp.key_file, KEY_TEXT),
 	KEY("push_timeout", push.timeout, KEY_DURATION, "30s", NS_PER_SEC, HOUR),
 	KEY("push_max_age", push.max_age, KEY_DURATION, "1h", 0, 8760 * HOUR),
-	KEY("push_bytes_per_second", push.rate, KEY_SIZE, "1M", KIB, GIB),
+	KEY("push_bytes_per_second", push.rate, KEY_SIZE, "2M", KIB, GIB),
 	KEY("keep_pushed", push.keep, KEY_FLAG, "0"),
 	KEY("listen", listen, KEY_TEXT, .check = check_listen),
 	KEY("serve_profiles", serve_profiles, KEY_FLAG, "1"),
@@ -134,26 +189,6 @@ static bool parse_flag(const char *text, u64 *value)
 		}
 	}
 	return false;
-}
-
-/* 4096, 64K, 128 MB, 1Gi or 1GiB: all are powers of 1024. */
-static bool parse_size(const char *text, u64 *value)
-{
-	static const char prefixes[] = "KMG";
-	const char *prefix;
-	char *unit;
-
-	if (!isdigit((u8)*text))
-		return false;
-	*value = strtoull(text, &unit, 10);
-	unit += strspn(unit, " ");
-	prefix = *unit ? strchr(prefixes, toupper((u8)*unit)) : NULL;
-	if (prefix) {
-		if (__builtin_mul_overflow(*value, KIB << (10 * (prefix - prefixes)), value))
-			return false;
-		unit += tolower((u8)unit[1]) == 'i' ? 2 : 1;
-	}
-	return !*unit || strcasecmp(unit, "B") == 0;
 }
 
 static const char *format_value(enum key_type type, u64 value, char text[static 32])
@@ -195,7 +230,7 @@ static int set_quantity(const struct key *key, const char *text, u64 *field,
 		good = text_parse_duration(text, &value);
 	} else if (key->type == KEY_SIZE) {
 		kind = "a size";
-		good = parse_size(text, &value);
+		good = text_parse_size(text, &value);
 	} else {
 		good = text_parse_u64(text, 0, UINT64_MAX, &value);
 	}
@@ -265,25 +300,42 @@ static int set_key(struct agent_config *config, const struct key *key, const cha
 	}
 }
 
-static int set_label(struct static_labels *labels, const char *name, const char *value,
+static int set_named(struct named_texts *texts, const char *name, const char *value,
+		     const char *plural, struct ktally_error *err)
+{
+	struct named_text *text = texts->items;
+
+	if (strlen(name) >= sizeof(text->name))
+		return error_set(err, -EINVAL, "the name is longer than %zu bytes",
+				 sizeof(text->name) - 1);
+	while (text < texts->items + texts->count && strcmp(text->name, name) != 0)
+		text++;
+	if (text == texts->items + CONFIG_MAX_LABELS)
+		return error_set(err, -EINVAL, "more than %d %s", CONFIG_MAX_LABELS, plural);
+	texts->count += text == texts->items + texts->count;
+	snprintf(text->name, sizeof(text->name), "%s", name);
+	set_text(text->value, value);
+	return 0;
+}
+
+static int set_label(struct label_config *config, const char *name, const char *value,
 		     struct ktally_error *err)
 {
-	struct static_label *label = labels->items;
-	int ret = labels_check_name(name, err);
+	return label_check_static(name, err)
+		       ?: set_named(&config->statics, name, value, "labels", err);
+}
 
-	if (ret)
-		return ret;
-	if (strlen(name) >= sizeof(label->name))
-		return error_set(err, -EINVAL, "the name is longer than %zu bytes",
-				 sizeof(label->name) - 1);
-	while (label < labels->items + labels->count && strcmp(label->name, name) != 0)
-		label++;
-	if (label == labels->items + CONFIG_MAX_LABELS)
-		return error_set(err, -EINVAL, "more than %d labels", CONFIG_MAX_LABELS);
-	labels->count += label == labels->items + labels->count;
-	snprintf(label->name, sizeof(label->name), "%s", name);
-	set_text(label->value, value);
-	return 0;
+static int set_rule(struct label_config *config, const char *name, const char *value,
+		    struct ktally_error *err)
+{
+	int ret = *value ? rule_check(value, err) : 0;
+
+	for (const char *c = name; !ret && (c == name || *c); c++) {
+		if (!is_label_character(*c) && *c != '-')
+			return error_set(err, -EINVAL,
+					 "a rule's name has letters, digits, _ and -");
+	}
+	return ret ?: set_named(&config->rules, name, value, "rules", err);
 }
 
 int config_set(struct agent_config *config, const char *name, const char *value,
@@ -301,7 +353,9 @@ int config_set(struct agent_config *config, const char *name, const char *value,
 	else if (key < keys + ARRAY_SIZE(keys))
 		ret = set_key(config, key, value, err);
 	else if (strncasecmp(name, LABEL_PREFIX, strlen(LABEL_PREFIX)) == 0)
-		ret = set_label(&config->labels.statics, name + strlen(LABEL_PREFIX), value, err);
+		ret = set_label(&config->labels, name + strlen(LABEL_PREFIX), value, err);
+	else if (strncasecmp(name, RULE_PREFIX, strlen(RULE_PREFIX)) == 0)
+		ret = set_rule(&config->labels, name + strlen(RULE_PREFIX), value, err);
 	else
 		return error_set(err, -EINVAL,
 				 "unknown key '%s'; 'ktally agent --check' lists the keys", name);
@@ -327,9 +381,17 @@ static void print_pids(const struct pid_list *list, FILE *out)
 		fprintf(out, "%s%" PRIu32, i ? "," : "", list->pids[i]);
 }
 
+static void print_named(const char *prefix, const struct named_texts *texts, FILE *out)
+{
+	for (size_t i = 0; i < texts->count; i++) {
+		fprintf(out, "%s%s=", prefix, texts->items[i].name);
+		text_print(out, texts->items[i].value);
+		fputc('\n', out);
+	}
+}
+
 void config_print(const struct agent_config *config, FILE *out)
 {
-	const struct static_labels *labels = &config->labels.statics;
 	char text[32];
 
 	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
@@ -348,9 +410,6 @@ void config_print(const struct agent_config *config, FILE *out)
 			fputs(format_value(key->type, *(const u64 *)field, text), out);
 		fputc('\n', out);
 	}
-	for (size_t i = 0; i < labels->count; i++) {
-		fprintf(out, LABEL_PREFIX "%s=", labels->items[i].name);
-		text_print(out, labels->items[i].value);
-		fputc('\n', out);
-	}
+	print_named(LABEL_PREFIX, &config->labels.statics, out);
+	print_named(RULE_PREFIX, &config->labels.rules, out);
 }

@@ -1,12 +1,15 @@
 #include "agent/encode.h"
 
-#include <endian.h>
+#include <libdeflate.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "formats/pprof.h"
 
-int encode_profile(const struct profile *profile, struct encoded *encoded, struct ktally_error *err)
+/* The quickest, which also has the least to set up for each of many small profiles. */
+#define GZIP_LEVEL 1
+
+int encode_with(int (*write)(const struct profile *profile, FILE *out, struct ktally_error *err),
+		const struct profile *profile, struct encoded *encoded, struct ktally_error *err)
 {
 	FILE *stream = open_memstream(&encoded->data, &encoded->size);
 	bool failed;
@@ -14,7 +17,7 @@ int encode_profile(const struct profile *profile, struct encoded *encoded, struc
 
 	if (!stream)
 		return error_no_memory(err);
-	ret = pprof_write(profile, stream, true, err);
+	ret = write(profile, stream, err);
 	failed = ferror(stream);
 	if ((fclose(stream) || failed) && !ret)
 		ret = error_no_memory(err);
@@ -25,22 +28,32 @@ int encode_profile(const struct profile *profile, struct encoded *encoded, struc
 	return ret;
 }
 
-size_t encoded_plain_size(const struct encoded *encoded)
+static int write_gzipped_pprof(const struct profile *profile, FILE *out, struct ktally_error *err)
 {
-	u32 size;
-
-	/* A gzip stream ends with it. */
-	memcpy(&size, encoded->data + encoded->size - sizeof(size), sizeof(size));
-	return le32toh(size);
+	return pprof_write(profile, out, true, err);
 }
 
-u64 count_samples(const struct profile *profile)
+int encode_profile(const struct profile *profile, struct encoded *encoded, struct ktally_error *err)
 {
-	size_t types;
-	u64 sum = 0;
+	return encode_with(write_gzipped_pprof, profile, encoded, err);
+}
 
-	profile_types(profile, &types);
-	for (u32 id = 1; types && id <= profile_sample_count(profile); id++)
-		sum += (u64)profile_sample(profile, id).values[0];
-	return sum;
+int encode_gzip(struct compressor *compressor, const struct encoded *plain, struct encoded *packed,
+		struct ktally_error *err)
+{
+	size_t room = libdeflate_gzip_compress_bound(NULL, plain->size);
+
+	if (!compressor->state)
+		compressor->state = libdeflate_alloc_compressor(GZIP_LEVEL);
+	packed->data = compressor->state ? malloc(room) : NULL;
+	if (!packed->data)
+		return error_no_memory(err);
+	packed->size = libdeflate_gzip_compress(compressor->state, plain->data, plain->size,
+						packed->data, room);
+	return 0;
+}
+
+void compressor_free(struct compressor *compressor)
+{
+	libdeflate_free_compressor(compressor->state);
 }

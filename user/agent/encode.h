@@ -1,5 +1,7 @@
-/* A profile as pprof in memory. */
+/* A profile as a file in memory. */
 #pragma once
+
+#include <stdio.h>
 
 #include "profile/profile.h"
 
@@ -8,12 +10,18 @@ struct encoded {
 	size_t size;
 };
 
-/* Gzips it. */
+int encode_with(int (*write)(const struct profile *profile, FILE *out, struct ktally_error *err),
+		const struct profile *profile, struct encoded *encoded, struct ktally_error *err);
+
+/* Encodes the profile as gzipped pprof. */
 int encode_profile(const struct profile *profile, struct encoded *encoded,
 		   struct ktally_error *err);
 
-/* The size before compression, by which servers set their limits. */
-size_t encoded_plain_size(const struct encoded *encoded);
+/* Starts as all zeroes. Making one costs more than compressing a small profile, so share it. */
+struct compressor {
+	struct libdeflate_compressor *state;
+};
 
-/* The sum of samples/count, which is the first type of all that the agent makes. */
-u64 count_samples(const struct profile *profile);
+int encode_gzip(struct compressor *compressor, const struct encoded *plain, struct encoded *packed,
+		struct ktally_error *err);
+void compressor_free(struct compressor *compressor);

@@ -9,9 +9,9 @@
 
 #include "base/text.h"
 
-FILE *files_open(const char *path)
+FILE *files_open_at(int parent, const char *path)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = openat(parent, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
 	FILE *file = NULL;
 
@@ -23,6 +23,11 @@ FILE *files_open(const char *path)
 	if (!file)
 		close(fd);
 	return file;
+}
+
+FILE *files_open(const char *path)
+{
+	return files_open_at(AT_FDCWD, path);
 }
 
 char *files_trim(char *line)

@@ -12,5 +12,5 @@ int http_start(const char *listen, struct pulls *pulls, const struct metrics *me
 /* Cuts off any clients. Accepts NULL. */
 void http_stop(struct http *http);
 
-/* Gives it a copy to serve from now on. Accepts a NULL server. */
+/* Gives the server a copy of the metrics to serve from now on. `http` may be NULL. */
 void http_publish(struct http *http, const struct metrics *metrics);

@@ -1,17 +1,14 @@
 /* The labels that say where a sample comes from. */
 #pragma once
 
-#include "agent/config.h"
+#include "agent/label_names.h"
+#include "agent/workloads.h"
 #include "profile/profile.h"
 
-#define SERVICE_KEY "service"
-
-/* Whether a static label may have this name. */
-int labels_check_name(const char *name, struct ktally_error *err);
-
 /*
- * Copies a profile whose samples have comm and cgroup labels, adding all that follows from those
- * and from `config`. Sample types get names that Pyroscope accepts.
+ * Copies a profile whose samples have comm and cgroup labels. Replaces those two with all the
+ * labels of their workload, such as service and pod. Renames the sample types so that
+ * Pyroscope accepts them.
  */
-int labels_apply(const struct label_config *config, const struct profile *source,
+int labels_apply(struct workloads *workloads, const struct profile *source,
 		 struct profile **labelled, struct ktally_error *err);

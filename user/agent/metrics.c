@@ -3,12 +3,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <sys/stat.h>
 #include <version.h>
 
 #include "agent/files.h"
 #include "base/clock.h"
+#include "base/proc.h"
+#include "base/resident.h"
 
 static const char *const round_results[ROUND_RESULT_COUNT] = {
 	[ROUND_OK] = "ok",
@@ -44,32 +45,30 @@ void capture_stats_add(struct capture_stats *sum, const struct capture_stats *mo
 	sum->recorded += more->recorded;
 	for (int i = 0; i < LOSS_CAUSE_COUNT; i++)
 		sum->lost[i] += more->lost[i];
+	for (int i = 0; i < WITHHELD_CAUSE_COUNT; i++)
+		sum->withheld[i] += more->withheld[i];
+	for (int i = 0; i < SKIP_VERDICT_COUNT; i++)
+		sum->skipped[i] += more->skipped[i];
 	for (int i = 0; i < STACK_END_COUNT; i++)
 		sum->ends[i] += more->ends[i];
+	for (int i = 0; i < SCRIPT_END_COUNT; i++)
+		sum->scripts[i] += more->scripts[i];
 	sum->deferred += more->deferred;
 	sum->lost_records += more->lost_records;
+	sum->lost_frees += more->lost_frees;
 	sum->bpf_ns += more->bpf_ns;
-}
-
-u64 resident_bytes(void)
-{
-	FILE *file = fopen("/proc/self/statm", "re");
-	char line[128], *resident;
-	u64 pages = 0;
-
-	if (!file)
-		return 0;
-	if (fgets(line, sizeof(line), file) && strtoull(line, &resident, 10))
-		pages = strtoull(resident, NULL, 10);
-	fclose(file);
-	return pages * (u64)sysconf(_SC_PAGESIZE);
 }
 
 static u64 open_descriptors(void)
 {
-	DIR *folder = files_list(AT_FDCWD, "/proc/self/fd");
+	struct stat status;
 	u64 count = 0;
+	DIR *folder;
 
+	/* Since Linux 6.2 the folder's size is the count. Listing it makes an inode for each. */
+	if (!stat("/proc/self/fd", &status) && status.st_size)
+		return (u64)status.st_size;
+	folder = files_list(AT_FDCWD, "/proc/self/fd");
 	if (!folder)
 		return 0;
 	for (const struct dirent *entry; (entry = readdir(folder));)
@@ -114,9 +113,15 @@ static void write_samples(const struct metrics *metrics, FILE *out)
 {
 	const struct capture_stats *stats = &metrics->capture;
 	const char *causes[LOSS_CAUSE_COUNT], *ends[STACK_END_COUNT];
+	const char *withheld[WITHHELD_CAUSE_COUNT];
+	const char *scripts[SCRIPT_END_COUNT];
 
+	for (int i = 0; i < SCRIPT_END_COUNT; i++)
+		scripts[i] = script_end_name(i);
 	for (int i = 0; i < LOSS_CAUSE_COUNT; i++)
 		causes[i] = loss_cause_name(i);
+	for (int i = 0; i < WITHHELD_CAUSE_COUNT; i++)
+		withheld[i] = withheld_cause_name(i);
 	for (int i = 0; i < STACK_END_COUNT; i++)
 		ends[i] = stack_end_name(i);
 	counter(out, "ktally_samples_taken_total", "Samples taken: those recorded and those lost.",
@@ -125,8 +130,14 @@ static void write_samples(const struct metrics *metrics, FILE *out)
 		stats->recorded);
 	counters(out, "ktally_samples_lost_total", "Samples whose stack was lost.", "cause", causes,
 		 stats->lost, LOSS_CAUSE_COUNT);
+	counters(out, "ktally_samples_withheld_total",
+		 "Samples that the kernel did not let ktally take.", "cause", withheld,
+		 stats->withheld, WITHHELD_CAUSE_COUNT);
 	counters(out, "ktally_stacks_total", "Recorded samples, by how their stack ends.", "end",
 		 ends, stats->ends, STACK_END_COUNT);
+	counters(out, "ktally_script_stacks_total",
+		 "Recorded samples in a script, by how much of its stack they have.", "end",
+		 scripts, stats->scripts, SCRIPT_END_COUNT);
 	put(out, "gauge", "ktally_whole_stacks_ratio",
 	    "Share of stacks that reached their root, in the last window with samples.",
 	    metrics->whole_share);
@@ -134,16 +145,53 @@ static void write_samples(const struct metrics *metrics, FILE *out)
 		stats->deferred);
 	counter(out, "ktally_process_events_lost_total", "Process events that the kernel dropped.",
 		stats->lost_records);
+	counter(out, "ktally_frees_lost_total", "Frees of sampled heap blocks that were lost.",
+		stats->lost_frees);
 	counter(out, "ktally_samples_written_total", "Samples in windows that reached the spool.",
 		metrics->samples_written);
 	counter(out, "ktally_samples_discarded_total", "Samples in windows that did not.",
 		metrics->samples_discarded);
 }
 
+#define METRIC_NAME_SIZE 64
+
+static const char *export_metric(char name[static METRIC_NAME_SIZE], const char *exporter,
+				 const char *suffix)
+{
+	snprintf(name, METRIC_NAME_SIZE, "ktally_%s_%s", exporter, suffix);
+	return name;
+}
+
+static void write_exporter(const char *exporter, const struct exporter_metrics *metrics, FILE *out)
+{
+	const struct push_stats *push = &metrics->stats;
+	u64 now = clock_ns(CLOCK_REALTIME), oldest = metrics->backlog.oldest;
+	char name[METRIC_NAME_SIZE];
+
+	counters(out, export_metric(name, exporter, "requests_total"), "Requests to the server.",
+		 "result", upload_results, push->requests, UPLOAD_RESULT_COUNT);
+	counters(out, export_metric(name, exporter, "profiles_total"),
+		 "Windows that this exporter is done with.", "result", push_fates, push->windows,
+		 PUSH_FATE_COUNT);
+	counter(out, export_metric(name, exporter, "samples_total"),
+		"Samples that the server accepted.", push->samples);
+	counter(out, export_metric(name, exporter, "bytes_total"),
+		"Bytes that the server accepted.", push->bytes);
+	counter(out, export_metric(name, exporter, "refused_samples_total"),
+		"Samples that the server refused for good.", push->refused_samples);
+	counter(out, export_metric(name, exporter, "unconfirmed_samples_total"),
+		"Samples in requests of which the server stored an unknown share.",
+		push->unconfirmed_samples);
+	gauge(out, export_metric(name, exporter, "backlog_profiles"),
+	      "Windows that this exporter has yet to send.", metrics->backlog.windows);
+	gauge(out, export_metric(name, exporter, "backlog_seconds"),
+	      "Age of the oldest window that it has not finished.",
+	      oldest && oldest < now ? (now - oldest) / NS_PER_SEC : 0);
+}
+
 static void write_delivery(const struct metrics *metrics, FILE *out)
 {
 	const struct spool_stats *spool = &metrics->spool;
-	const struct push_stats *push = &metrics->push;
 
 	gauge(out, "ktally_spool_profiles", "Windows in the spool.", spool->windows);
 	gauge(out, "ktally_spool_waiting_profiles",
@@ -153,16 +201,38 @@ static void write_delivery(const struct metrics *metrics, FILE *out)
 		spool->evicted);
 	counter(out, "ktally_spool_processed_total", "Windows removed by the processed list.",
 		spool->processed);
-	counters(out, "ktally_push_requests_total", "Requests to the server.", "result",
-		 upload_results, push->requests, UPLOAD_RESULT_COUNT);
-	counters(out, "ktally_push_profiles_total", "Windows that pushing is done with.", "result",
-		 push_fates, push->windows, PUSH_FATE_COUNT);
-	counter(out, "ktally_push_samples_total", "Samples that the server accepted.",
-		push->samples);
-	counter(out, "ktally_push_bytes_total", "Bytes that the server accepted.", push->bytes);
+	for (enum exporter i = 0; i < EXPORTER_COUNT; i++)
+		write_exporter(exporter_name(i), &metrics->exporters[i], out);
+	gauge(out, "ktally_push_held_profiles",
+	      "Windows that wait only for services over their limit.",
+	      metrics->exporters[EXPORTER_PUSH].backlog.held);
 	counters(out, "ktally_pulls_total", "Requests for /debug/pprof/profile.", "result",
 		 (const char *const[]){ "served", "refused" },
-		 (const u64[]){ metrics->pulls_served, metrics->pulls_refused }, 2);
+		 (const u64[]){ metrics->pulls.served, metrics->pulls.refused }, 2);
+	gauge(out, "ktally_pulls_waiting", "Such requests that wait for their profile.",
+	      metrics->pulls.waiting);
+}
+
+static void write_labels(const struct metrics *metrics, FILE *out)
+{
+	static const char *const causes[SKIP_VERDICT_COUNT] = {
+		[VERDICT_DROP] = "dropped", [VERDICT_UNDECIDED] = "undecided"
+	};
+	const struct watch_stats *watch = &metrics->watch;
+
+	counters(out, "ktally_samples_skipped_total",
+		 "Samples that were not taken because of a rule or a pod's annotation.", "cause",
+		 causes, metrics->capture.skipped, SKIP_VERDICT_COUNT);
+	if (watch->state == WATCH_OFF)
+		return;
+	gauge(out, "ktally_kubernetes_up", "Whether this node's pods are being watched.",
+	      watch->state == WATCH_UP);
+	gauge(out, "ktally_kubernetes_pods", "Pods that the API server has described.",
+	      watch->pods);
+	counter(out, "ktally_kubernetes_lists_total", "Times that the pods were listed.",
+		watch->lists);
+	counter(out, "ktally_kubernetes_failures_total", "Requests to the API server that failed.",
+		watch->failures);
 }
 
 static void write_cost(const struct metrics *metrics, FILE *out)
@@ -172,7 +242,7 @@ static void write_cost(const struct metrics *metrics, FILE *out)
 	put(out, "counter", "ktally_bpf_seconds_total",
 	    "Time that the agent's BPF programs have spent on samples.",
 	    (double)metrics->capture.bpf_ns / 1e9);
-	gauge(out, "process_resident_memory_bytes", "Resident memory.", resident_bytes());
+	gauge(out, "process_resident_memory_bytes", "Resident memory.", resident_size(PROC_SELF));
 	gauge(out, "ktally_bpf_map_bytes", "Kernel memory in BPF maps and rings.",
 	      metrics->capture.map_bytes);
 	gauge(out, "ktally_memory_budget_bytes", "The setting memory_budget.",
@@ -182,6 +252,26 @@ static void write_cost(const struct metrics *metrics, FILE *out)
 	gauge(out, "process_open_fds", "Open file descriptors.", open_descriptors());
 	gauge(out, "process_start_time_seconds", "When the agent started, in Unix time.",
 	      metrics->start_time / NS_PER_SEC);
+}
+
+static void write_server(struct warden *warden, FILE *out)
+{
+	static const char *const causes[SERVER_FAILURE_COUNT] = {
+		[SERVER_DIED] = "died",
+		[SERVER_HUNG] = "hung",
+		[SERVER_UNSOUND] = "unsound",
+		[SERVER_OUT_OF_MEMORY] = "out_of_memory",
+	};
+	struct warden_stats stats = warden_get_stats(warden);
+
+	counters(out, "ktally_server_restarts_total", "Times that the binary server was replaced.",
+		 "cause", causes, stats.failures, SERVER_FAILURE_COUNT);
+	gauge(out, "ktally_server_refused_files",
+	      "Files that it failed on, and does not get again.", stats.refused_files);
+	put(out, "counter", "ktally_server_cpu_seconds_total",
+	    "User and system time of the binary server.", (double)stats.cpu_ns / 1e9);
+	gauge(out, "ktally_server_memory_bytes", "Resident memory of the binary server.",
+	      stats.memory);
 }
 
 void metrics_write(const struct metrics *metrics, FILE *out)
@@ -198,5 +288,7 @@ void metrics_write(const struct metrics *metrics, FILE *out)
 		 (const u64[]){ metrics->reloads, metrics->failed_reloads }, 2);
 	write_samples(metrics, out);
 	write_delivery(metrics, out);
+	write_labels(metrics, out);
 	write_cost(metrics, out);
+	write_server(metrics->warden, out);
 }

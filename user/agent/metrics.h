@@ -1,8 +1,13 @@
-/* What the agent says about itself. */
+/* The agent's own counters, which it serves at /metrics. */
 #pragma once
 
-#include "agent/pusher.h"
+#include <stdio.h>
+
+#include "agent/exporters.h"
+#include "agent/origins/pod_watch.h"
+#include "agent/pulls.h"
 #include "capture/capture.h"
+#include "server/warden.h"
 
 enum round_result {
 	ROUND_OK,
@@ -23,19 +28,18 @@ struct metrics {
 	enum round_result last_round;
 	u64 rounds[ROUND_RESULT_COUNT];
 	u64 reloads, failed_reloads;
-	struct capture_stats capture; /* summed over all captures; map_bytes is the present one's */
+	struct capture_stats capture; /* summed over all sessions, except for map_bytes */
 	u64 samples_written, samples_discarded;
 	double whole_share; /* in the last window that had samples; NaN before that */
 	u64 memory_budget, memory_trims;
-	u64 pulls_served, pulls_refused;
+	struct pull_counts pulls;
+	struct warden *warden; /* asked at each scrape */
+	struct watch_stats watch;
 	struct spool_stats spool;
-	struct push_stats push;
+	struct exporter_metrics exporters[EXPORTER_COUNT];
 };
 
 void capture_stats_add(struct capture_stats *sum, const struct capture_stats *more);
 
-/* In Prometheus's text format, with this process's own use of resources. */
+/* Writes them in Prometheus's text format, and adds this process's use of CPU, memory and files. */
 void metrics_write(const struct metrics *metrics, FILE *out);
-
-/* Of this process; 0 if unknown. */
-u64 resident_bytes(void);

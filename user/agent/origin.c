@@ -1,138 +1,142 @@
 #include "agent/origin.h"
 
-#include <fcntl.h>
-#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "agent/files.h"
+#include "agent/origins/engines.h"
+#include "base/clock.h"
+#include "base/hash.h"
 
-#define HEX "0123456789abcdef"
-#define ID_LENGTH 64
+/* Docker and Podman write their files before a container starts, so a miss is likely to last. */
+#define ENGINE_RETRY (60 * NS_PER_SEC)
+#define MAX_KNOWN 4096
 
-static bool ends_with(const char *text, const char *suffix)
+struct known {
+	char container_id[CONTAINER_ID_LENGTH + 1], pod_uid[POD_UID_LENGTH + 1];
+	struct container_names names;
+	u64 use_time, engine_time;
+};
+
+void origins_free(struct origins *origins)
 {
-	size_t length = strlen(text), tail = strlen(suffix);
-
-	return length >= tail && strcmp(text + length - tail, suffix) == 0;
+	map_for_each(entry, &origins->known)
+		free(entry->pointer);
+	map_free(&origins->known);
+	kubelet_free(&origins->kubelet);
 }
 
-/* ID or RUNTIME-ID, with ".scope" under systemd; or SLICE:RUNTIME:ID. */
-static bool parse_container(const char *part, struct origin *origin)
+static void origins_forget(struct origins *origins, u64 time)
 {
-	size_t length = strlen(part) - (ends_with(part, ".scope") ? strlen(".scope") : 0);
-	const char *id;
+	VEC(u64) unused = { 0 };
 
-	/* conmon watches a container from outside, under the same id. */
-	if (length < ID_LENGTH || strstr(part, "conmon"))
-		return false;
-	id = part + length - ID_LENGTH;
-	if (strspn(id, HEX) != ID_LENGTH || (id > part && !strchr("-:", id[-1])))
-		return false;
-	memcpy(origin->container_id, id, ID_LENGTH);
-	return true;
-}
+	map_for_each(entry, &origins->known) {
+		const struct known *known = entry->pointer;
 
-/* podUID, or kubepods-CLASS-podUID.slice with "_" for "-". A static pod's is 32 digits. */
-static void parse_pod(const char *part, struct origin *origin)
-{
-	const char *uid = strncmp(part, "pod", 3) == 0 ? part : strstr(part, "-pod");
-	size_t length;
-
-	if (!uid)
-		return;
-	uid += uid == part ? 3 : 4;
-	length = strspn(uid, HEX "-_");
-	if (length != 32 && length != 36)
-		return;
-	snprintf(origin->pod_uid, sizeof(origin->pod_uid), "%.*s", (int)length, uid);
-	for (char *mark = origin->pod_uid; (mark = strchr(mark, '_'));)
-		*mark = '-';
-}
-
-static void parse_cgroup(const char *cgroup, struct origin *origin)
-{
-	char path[PATH_MAX], *rest;
-
-	snprintf(path, sizeof(path), "%s", cgroup);
-	for (char *part = strtok_r(path, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
-		if (ends_with(part, ".service") || ends_with(part, ".scope"))
-			snprintf(origin->unit, sizeof(origin->unit), "%s", part);
-		parse_pod(part, origin);
-		/* What lies below a container is named by that container, and proves nothing. */
-		if (parse_container(part, origin))
+		if (known->use_time < time && vec_push(&unused, entry->key))
 			break;
 	}
-}
-
-static void kubelet_list(struct kubelet *kubelet, const char *name,
-			 __typeof__(kubelet->pods) *names)
-{
-	char path[PATH_MAX];
-	DIR *folder;
-
-	snprintf(path, sizeof(path), "%s/%s", kubelet->logs, name);
-	folder = files_list(AT_FDCWD, path);
-	if (!folder)
-		return;
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		char *copy = arena_strdup(&kubelet->arena, entry->d_name);
-
-		if (!copy || vec_push(names, copy))
-			break;
+	vec_for_each(key, &unused) {
+		free(map_get(&origins->known, *key));
+		map_remove(&origins->known, *key);
 	}
-	closedir(folder);
+	vec_free(&unused);
 }
 
-void kubelet_free(struct kubelet *kubelet)
+void origins_expire(struct origins *origins, u64 time)
 {
-	vec_free(&kubelet->containers);
-	vec_free(&kubelet->pods);
-	arena_free(&kubelet->arena);
+	origins_forget(origins, time);
+	if (origins->pods)
+		pods_expire(origins->pods, time);
 }
 
-/* containers/ has POD_NAMESPACE_CONTAINER-ID.log. No name in Kubernetes holds a "_". */
-static bool kubelet_name_container(struct kubelet *kubelet, struct origin *origin)
+/* NULL if memory has run out. */
+static struct known *origins_recall(struct origins *origins, const struct cgroup_place *place)
 {
-	char suffix[ID_LENGTH + 8];
+	u64 key = hash_bytes(hash_bytes(0, place->container_id, strlen(place->container_id)),
+			     place->pod_uid, strlen(place->pod_uid));
+	struct known *known = map_get(&origins->known, key);
+	struct map_entry *entry;
 
-	snprintf(suffix, sizeof(suffix), "-%s.log", origin->container_id);
-	vec_for_each(name, &kubelet->containers) {
-		if (ends_with(*name, suffix) &&
-		    sscanf(*name, "%255[^_]_%255[^_]_%255s", origin->pod, origin->namespace,
-			   origin->container) == 3 &&
-		    ends_with(origin->container, suffix)) {
-			origin->container[strlen(origin->container) - strlen(suffix)] = '\0';
-			return true;
+	if (!known) {
+		if (origins->known.count >= MAX_KNOWN)
+			origins_forget(origins, UINT64_MAX);
+		known = calloc(1, sizeof(*known));
+		entry = known ? map_insert(&origins->known, key) : NULL;
+		if (!entry) {
+			free(known);
+			return NULL;
 		}
+		entry->pointer = known;
 	}
-	*origin->pod = *origin->namespace = *origin->container = '\0';
-	return false;
+	if (strcmp(known->container_id, place->container_id) != 0 ||
+	    strcmp(known->pod_uid, place->pod_uid) != 0) {
+		memset(known, 0, sizeof(*known));
+		memcpy(known->container_id, place->container_id, sizeof(known->container_id));
+		memcpy(known->pod_uid, place->pod_uid, sizeof(known->pod_uid));
+	}
+	known->use_time = clock_ns(CLOCK_MONOTONIC);
+	return known;
 }
 
-/* pods/ has NAMESPACE_POD_UID, which serves for the sandbox and for a container with no log yet. */
-static void kubelet_name_pod(struct kubelet *kubelet, struct origin *origin)
+static void origins_read_files(struct origins *origins, struct origin *origin)
 {
-	char suffix[40];
+	const struct cgroup_place *place = &origin->place;
+	struct known *known = origins_recall(origins, place);
 
-	snprintf(suffix, sizeof(suffix), "_%s", origin->pod_uid);
-	vec_for_each(name, &kubelet->pods) {
-		if (ends_with(*name, suffix) &&
-		    sscanf(*name, "%255[^_]_%255[^_]", origin->namespace, origin->pod) == 2)
-			return;
-	}
-}
-
-void origin_find(const char *cgroup, struct kubelet *kubelet, struct origin *origin)
-{
-	memset(origin, 0, sizeof(*origin));
-	parse_cgroup(cgroup, origin);
-	if (!*kubelet->logs || (!*origin->pod_uid && !*origin->container_id))
+	if (!known)
 		return;
-	if (!kubelet->listed) {
-		kubelet_list(kubelet, "containers", &kubelet->containers);
-		kubelet_list(kubelet, "pods", &kubelet->pods);
-		kubelet->listed = true;
+	if (!*known->names.container)
+		kubelet_find(&origins->kubelet, origins->config->kubelet_logs, place,
+			     &known->names);
+	if (!*known->names.container && !*place->pod_uid && known->use_time >= known->engine_time) {
+		engines_find(origins->config, place, &known->names);
+		known->engine_time = known->use_time + ENGINE_RETRY;
 	}
-	if (!kubelet_name_container(kubelet, origin) && *origin->pod_uid)
-		kubelet_name_pod(kubelet, origin);
+	origin->names = known->names;
+}
+
+/* Returns the part of the path that lies inside its first container. */
+static const char *origins_find_outermost(struct origins *origins, const char *cgroup,
+					  struct origin *origin)
+{
+	struct container_names *names = &origin->names;
+	char container[SHORT_NAME] = "";
+	const char *rest;
+
+	memset(origin, 0, sizeof(*origin));
+	rest = cgroup_path_parse(cgroup, &origin->place);
+	origin->in_pod = *origin->place.pod_uid;
+	origin->has_pod =
+		origins->pods && pods_find(origins->pods, &origin->place, &origin->pod, container);
+	if (!*container && (origin->in_pod || *origin->place.container_id))
+		origins_read_files(origins, origin);
+	if (origin->has_pod) {
+		snprintf(names->namespace, sizeof(names->namespace), "%s", origin->pod.namespace);
+		snprintf(names->pod, sizeof(names->pod), "%s", origin->pod.name);
+	}
+	if (*container)
+		snprintf(names->container, sizeof(names->container), "%s", container);
+	return rest;
+}
+
+/*
+ * A node of kind is a container with pods inside. But any container can make cgroups that look like
+ * those. So they count only if our kubelet or API server knows the pod, and none that holds it.
+ */
+void origins_find(struct origins *origins, const char *cgroup, struct origin *origin)
+{
+	const char *rest = origins_find_outermost(origins, cgroup, origin);
+	struct origin inner;
+
+	while (*rest && !*origin->names.pod) {
+		const char *start = rest;
+
+		rest = cgroup_path_parse(start, &inner.place);
+		if (!*inner.place.pod_uid)
+			continue;
+		origins_find_outermost(origins, start, &inner);
+		if (*inner.names.pod)
+			*origin = inner;
+		origin->in_pod = true;
+	}
 }

@@ -1,27 +1,35 @@
-/* What a cgroup's path says about the workload in it. */
+/* Works out the systemd unit, container, pod and workload that a cgroup belongs to. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "agent/origins/kubelet.h"
+#include "agent/origins/pods.h"
+#include "agent/settings.h"
+#include "base/map.h"
 
-#define ORIGIN_TEXT 256
-
-/* What is unknown is empty. */
 struct origin {
-	char unit[ORIGIN_TEXT];
-	char container_id[65];
-	char pod_uid[37];
-	char namespace[ORIGIN_TEXT], pod[ORIGIN_TEXT], container[ORIGIN_TEXT];
+	struct cgroup_place place;
+	struct container_names names;
+	bool in_pod;  /* by its path, whether or not anything is known of the pod */
+	bool has_pod; /* the API server has described it */
+	struct pod_facts pod;
 };
 
-/* The names in the kubelet's log folders, read when first needed. Set `logs`; the rest is zero. */
-struct kubelet {
-	const char *logs;
-	bool listed;
-	VEC(char *) containers, pods;
-	struct arena arena;
+/*
+ * Remembers names, since a container's files may be gone before its samples are labelled. The owner
+ * sets the first two members and zeroes the rest.
+ */
+struct origins {
+	const struct label_config *config;
+	struct pods *pods; /* NULL without an API server */
+
+	struct kubelet kubelet;
+	struct map known;
 };
 
-void kubelet_free(struct kubelet *kubelet);
+void origins_free(struct origins *origins);
 
-void origin_find(const char *cgroup, struct kubelet *kubelet, struct origin *origin);
+void origins_find(struct origins *origins, const char *cgroup, struct origin *origin);
+
+/* Forgets the containers that were last asked for, and the pods that were deleted, before `time`.
+ */
+void origins_expire(struct origins *origins, u64 time);

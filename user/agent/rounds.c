@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/summary.h"
+#include "analysis/summary.h"
 
-/* Looking for the target is cheap; loading the BPF programs is not. */
+/* Looking for the target is cheap, so it is retried sooner than loading the BPF programs. */
 #define TARGET_RETRY (NS_PER_SEC / 2)
 #define CAPTURE_RETRY (10 * NS_PER_SEC)
 
@@ -32,7 +32,10 @@ static void rounds_stop_sampling(struct rounds *rounds)
 	rounds_count_samples(rounds);
 }
 
-/* Says so when the cause is new; the results of the rounds tell that it lasts. */
+/*
+ * Notes why sampling cannot run. The cause is logged only when it changes, since each round's
+ * result already shows that it persists.
+ */
 static void rounds_obstruct(struct rounds *rounds, enum round_result result,
 			    const struct ktally_error *why)
 {
@@ -51,8 +54,8 @@ static void rounds_start_sampling(struct rounds *rounds, u64 now)
 	int ret;
 
 	if (now >= rounds->retry_time) {
-		ret = session_start(&rounds->config->sampling, &rounds->aim, rounds->log,
-				    &rounds->session, &err);
+		ret = session_start(&rounds->config->sampling, &rounds->aim, rounds->warden,
+				    rounds->log, &rounds->session, &err);
 		if (ret)
 			rounds_obstruct(rounds,
 					ret == -ESRCH ? ROUND_NO_TARGET : ROUND_CAPTURE_FAILED,
@@ -85,7 +88,7 @@ static void rounds_conclude(struct rounds *rounds, enum round_result result, con
 	enum ktally_log_level level =
 		result >= ROUND_CAPTURE_FAILED ? KTALLY_LOG_WARNING : KTALLY_LOG_INFO;
 
-	/* An agent may wait for consent for years. */
+	/* Do not fill the log: an agent may wait for consent for years. */
 	if (result == ROUND_NO_CONSENT && metrics->last_round == result)
 		level = KTALLY_LOG_DEBUG;
 	metrics->rounds[result]++;
@@ -123,7 +126,7 @@ static void rounds_note_written(struct rounds *rounds, char *detail, size_t size
 	window_reset(&rounds->window);
 }
 
-/* The stream has just been cut, or sampling has stopped. */
+/* Writes the window and logs the result. The session must just have been cut or stopped. */
 static void rounds_end_round(struct rounds *rounds)
 {
 	enum round_result result = rounds->metrics->consent ? rounds->obstacle : ROUND_NO_CONSENT;
@@ -148,7 +151,10 @@ static void rounds_end_round(struct rounds *rounds)
 	rounds_conclude(rounds, result, detail.message);
 }
 
-/* The pieces so far are still written, but not the unfinished perf.data. */
+/*
+ * Stops after a failure. The pieces collected so far are still written, but the unfinished
+ * perf.data is not.
+ */
 static void rounds_fail_capture(struct rounds *rounds, const struct ktally_error *why)
 {
 	rounds_stop_sampling(rounds);
@@ -162,12 +168,15 @@ static void rounds_fail_capture(struct rounds *rounds, const struct ktally_error
 	schedule_advance(&rounds->schedule, clock_ns(CLOCK_MONOTONIC));
 }
 
-/* False if that ended the session, and the round with it. */
+/*
+ * Cuts a piece for the pulls and the window. Returns false if that failed, which ends the session
+ * and the round.
+ */
 static bool rounds_cut(struct rounds *rounds, bool last)
 {
 	struct profile *piece = NULL;
 	struct ktally_error err;
-	int ret = session_cut(rounds->session, &rounds->config->labels, &piece, &err);
+	int ret = session_cut(rounds->session, &piece, &err);
 
 	rounds->stirred = true;
 	if (!ret) {
@@ -195,7 +204,10 @@ static bool rounds_window_is_due(const struct rounds *rounds, u64 now)
 	return !rounds->finished && !rounds->window.begun && now >= rounds->schedule.open;
 }
 
-/* Cuts the stream if anyone needs that, and turns from one window to the next at the cut. */
+/*
+ * Cuts a piece if the schedule, a pull or a shortage of memory calls for it. One window closes and
+ * the next opens at the same cut.
+ */
 static void rounds_step_sampling(struct rounds *rounds, u64 now)
 {
 	struct schedule *schedule = &rounds->schedule;
@@ -238,12 +250,21 @@ static void rounds_step_idle(struct rounds *rounds, u64 now)
 	}
 }
 
+static void rounds_review(struct rounds *rounds)
+{
+	bool changed = workloads_take_changes(rounds->aim.workloads);
+	struct ktally_error err;
+
+	if (rounds->session && capture_review(session_capture(rounds->session), changed, &err))
+		rounds_fail_capture(rounds, &err);
+}
+
 u64 rounds_step(struct rounds *rounds)
 {
 	const struct schedule *schedule = &rounds->schedule;
 	u64 now = clock_ns(CLOCK_MONOTONIC), next;
 
-	/* Some of the open window may be from after consent was withdrawn. */
+	/* The open window is discarded, as it may have samples from after consent was withdrawn. */
 	if (!rounds->metrics->consent) {
 		rounds_stop_sampling(rounds);
 		rounds_discard_window(rounds);
@@ -251,6 +272,8 @@ u64 rounds_step(struct rounds *rounds)
 	if (!rounds->window.begun && !rounds_window_is_due(rounds, now) &&
 	    pulls_due(rounds->pulls) == UINT64_MAX)
 		rounds_stop_sampling(rounds);
+	warden_tend(rounds->warden);
+	rounds_review(rounds);
 	if (rounds->session)
 		rounds_step_sampling(rounds, now);
 	if (!rounds->session)

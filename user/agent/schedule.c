@@ -9,7 +9,7 @@ void schedule_start(struct schedule *schedule, const struct schedule_config *con
 	*schedule = (struct schedule){
 		.interval = config->interval,
 		.duration = config->duration,
-		/* As perfprofd seeds it. */
+		/* Seeded in the same way as in perfprofd. */
 		.random = { (u16)seed, (u16)(seed >> 16), (u16)(seed ^ seed >> 16) },
 		.next = now,
 	};
@@ -20,7 +20,10 @@ void schedule_advance(struct schedule *schedule, u64 now)
 {
 	double slack = (double)(schedule->interval - schedule->duration);
 
-	/* Keeping to the grid stops drift, unless that would leave less than half a window. */
+	/*
+	 * Intervals follow each other exactly, so that the schedule does not drift. If the agent is
+	 * more than half a window late, the schedule starts again from now.
+	 */
 	if (now > schedule->next + schedule->duration / 2)
 		schedule->next = now;
 	schedule->open = schedule->next + (u64)(slack * erand48(schedule->random));

@@ -1,7 +1,10 @@
-/* When each round's window opens and closes. Times are MONOTONIC, so a stepped clock moves none. */
+/*
+ * When each round's window opens and closes. Times are MONOTONIC, so setting the wall clock does
+ * not affect them.
+ */
 #pragma once
 
-#include "agent/config.h"
+#include "agent/settings.h"
 
 struct schedule {
 	u64 interval, duration;
@@ -13,7 +16,7 @@ struct schedule {
 /* Plans the first round, whose interval begins at `now`. */
 void schedule_start(struct schedule *schedule, const struct schedule_config *config, u64 now);
 
-/* Plans the next round. Intervals that passed while the agent was stopped are not made up for. */
+/* Plans the next round. Intervals that passed while the agent was suspended are skipped. */
 void schedule_advance(struct schedule *schedule, u64 now);
 
 /* Says that sampling began late, at `time`: the window still gets its full length. */

@@ -1,43 +1,54 @@
-/* One unbroken run of sampling, from which pieces are cut with no gap between them. */
+/*
+ * A session is one unbroken run of sampling. Its samples are taken out in pieces: each cut ends one
+ * piece and begins the next, with no gap.
+ */
 #pragma once
+
+#include <stdio.h>
 
 #include "agent/aim.h"
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "profile/profile.h"
+#include "server/warden.h"
 
 struct session;
 
-/* A MONOTONIC time plus this is wall-clock time, as the clock stands now. */
+/* What to add to a MONOTONIC time to get the wall-clock time, as the clock is set now. */
 static inline s64 realtime_offset(void)
 {
 	return (s64)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
 }
 
-/* For the keys events and sample_labels. */
-int session_check_events(const char *list, struct ktally_error *err);
-int session_check_labels(const char *list, struct ktally_error *err);
-
-/* Starts sampling. Fails with -ESRCH if the target is not there. */
+/* Starts sampling, and the warden's child for as long. Fails with -ESRCH if the target is not
+ * there. */
 int session_start(const struct sampling_config *config, const struct aim *aim,
-		  const struct ktally_log *log, struct session **session, struct ktally_error *err);
+		  struct warden *warden, const struct ktally_log *log, struct session **session,
+		  struct ktally_error *err);
 /* Drops what was sampled since the last cut, and leaves nothing in the kernel. Accepts NULL. */
 void session_free(struct session *session);
 
 struct capture *session_capture(const struct session *session);
-/* When the piece in the making began. */
+/* When the current piece began. */
 u64 session_time(const struct session *session);
 
-/* Ends that piece, and gives it with names and labels. The caller frees it. */
-int session_cut(struct session *session, const struct label_config *labels, struct profile **piece,
-		struct ktally_error *err);
+/*
+ * Ends the current piece, and returns it as a profile with names and labels. The caller frees it.
+ */
+int session_cut(struct session *session, struct profile **piece, struct ktally_error *err);
 
-/* Whether memory has grown so near the budget that a cut and a trim should come early. */
+/* Whether memory use is so close to the budget that the caller should cut and trim now. */
 bool session_is_tight(const struct session *session);
-/* Right after a cut: frees caches, and more of them if memory is short, which it then reports. */
+/*
+ * Shrinks the caches; call it right after a cut. Returns true if memory was so short that they had
+ * to shrink below their usual shares.
+ */
 bool session_trim(struct session *session);
 
-/* Right after a cut or the start: copies the stream to `out` too, as perf.data. */
+/* Starts to write the events to `out` as perf.data too. Call it right after a cut or the start. */
 void session_begin_recording(struct session *session, FILE *out);
-/* Right after a cut: ends that. A failure of the recording shows only here. */
+/*
+ * Finishes that perf.data; call it right after a cut. Any earlier failure to write is returned
+ * here.
+ */
 int session_end_recording(struct session *session, struct ktally_error *err);

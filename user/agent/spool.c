@@ -18,12 +18,18 @@
 #include "base/vec.h"
 
 #define STATE_FILE ".ktally-agent"
-/* One sector, rewritten in place: it is never torn, and needs no room on a full disk. */
+/*
+ * The state file is one sector, rewritten in place. So a crash never leaves it half written, and
+ * saving it needs no space on a full disk.
+ */
 #define STATE_SIZE 512
+#define START_FORMAT "%Y%m%dT%H%M%SZ"
 #define PRODUCED_LIST "perfprofd_produced.txt"
 #define FAILURES_PER_TURN 3
 #define NAME_SIZE 80
-#define MAX_LISTED 999999999 /* names sort by their ten digits */
+/* Keeps sequence numbers within the ten digits by which file names sort. */
+#define MAX_LISTED 999999999
+#define MAX_OLD_PARTS 1000000
 
 #define SWAP(a, b)                                                                                 \
 	({                                                                                         \
@@ -33,9 +39,9 @@
 	})
 
 struct spool_file {
-	struct spool_job job;
+	struct spool_name name;
 	enum spool_kind kind;
-	u32 failures;
+	u32 failures[EXPORTER_COUNT];
 	u64 bytes;
 	bool gone;
 };
@@ -48,7 +54,10 @@ struct spool {
 	int folder, state;
 	u32 key;
 	u64 next_sequence;
-	file_list files; /* by sequence, then kind */
+	file_list files; /* sorted by sequence, then by kind */
+	struct journal journal;
+	u32 exporters;
+	bool keep;
 	u64 evicted, processed;
 };
 
@@ -78,7 +87,7 @@ static u32 spool_tag(const struct spool *spool, const struct spool_name *name)
 /* Whether this is the name of a file that this spool's agents wrote. */
 static bool spool_parse_name(const struct spool *spool, const char *text, struct spool_file *file)
 {
-	struct spool_name *name = &file->job.name;
+	struct spool_name *name = &file->name;
 	char expected[NAME_SIZE], *end;
 
 	if (strncmp(text, "ktally-", 7) != 0)
@@ -97,15 +106,18 @@ static bool spool_parse_name(const struct spool *spool, const char *text, struct
 static int compare_files(const void *left, const void *right)
 {
 	const struct spool_file *a = left, *b = right;
-	int order = COMPARE(a->job.name.sequence, b->job.name.sequence);
+	int order = COMPARE(a->name.sequence, b->name.sequence);
 
 	return order ? order : COMPARE(a->kind == SPOOL_PERF_DATA, b->kind == SPOOL_PERF_DATA);
 }
 
-/* A window's pprof, whatever has become of it, or its perf.data. */
+/*
+ * Finds a window's perf.data, or for any other kind its pprof file, whether waiting, pushed or
+ * refused.
+ */
 static struct spool_file *spool_find(const struct spool *spool, u64 sequence, enum spool_kind kind)
 {
-	struct spool_file key = { .job.name.sequence = sequence, .kind = kind }, *file = NULL;
+	struct spool_file key = { .name.sequence = sequence, .kind = kind }, *file = NULL;
 
 	if (spool->files.count)
 		file = bsearch(&key, spool->files.items, spool->files.count, sizeof(key),
@@ -121,8 +133,8 @@ static int spool_scan_entry(struct spool *spool, const char *entry, file_list *f
 
 	if (!spool_parse_name(spool, entry, &file))
 		return 0;
-	spool->next_sequence = MAX_OF(spool->next_sequence, file.job.name.sequence + 1);
-	known = spool_find(spool, file.job.name.sequence, file.kind);
+	spool->next_sequence = MAX_OF(spool->next_sequence, file.name.sequence + 1);
+	known = spool_find(spool, file.name.sequence, file.kind);
 	if (known && known->kind == file.kind)
 		return vec_push(found, *known);
 	if (fstatat(spool->folder, entry, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
@@ -131,7 +143,7 @@ static int spool_scan_entry(struct spool *spool, const char *entry, file_list *f
 	return vec_push(found, file);
 }
 
-/* The folder is the truth: a consumer may simply move files away. */
+/* Rebuilds the list of files from the folder, since a consumer may have moved some away. */
 static int spool_scan(struct spool *spool, struct ktally_error *err)
 {
 	DIR *folder = files_list(spool->folder, ".");
@@ -153,7 +165,10 @@ static int spool_scan(struct spool *spool, struct ktally_error *err)
 	return 0;
 }
 
-/* What kill -9 leaves if it strikes between the two steps that publish a file. */
+/*
+ * Removes temporary files. One is left if an agent is killed between linking a file and renaming
+ * it.
+ */
 static void spool_sweep(struct spool *spool)
 {
 	DIR *folder = files_list(spool->folder, ".");
@@ -170,23 +185,49 @@ static void spool_sweep(struct spool *spool)
 	closedir(folder);
 }
 
-/* Numbers: the key, the next sequence, then sequence, parts done and refusal for begun jobs. */
+/* The state is one line: the key and the next sequence number. */
 static int spool_save_state(struct spool *spool)
 {
 	char text[STATE_SIZE];
-	int used;
+	int used = sprintf(text, "%" PRIu32 " %" PRIu64, spool->key, spool->next_sequence);
 
-	used = sprintf(text, "%" PRIu32 " %" PRIu64 "\n", spool->key, spool->next_sequence);
-	vec_for_each(file, &spool->files) {
-		const struct spool_job *job = &file->job;
-
-		if (job->parts_done && file->kind == SPOOL_WAITING && !file->gone &&
-		    used < STATE_SIZE - 40)
-			used += sprintf(text + used, "%" PRIu64 " %" PRIu32 " %d\n",
-					job->name.sequence, job->parts_done, job->refused);
-	}
 	memset(text + used, '\n', sizeof(text) - (size_t)used);
 	return pwrite(spool->state, text, sizeof(text), 0) == STATE_SIZE ? 0 : -1;
+}
+
+/*
+ * The first release had no journal. Its state has a further line for each partly pushed window: the
+ * sequence number, how many of the first parts are done, and whether one was refused.
+ */
+static void spool_adopt_progress(struct spool *spool, char *next)
+{
+	u64 sequence;
+
+	while ((sequence = strtoull(next, &next, 10))) {
+		u64 done = strtoull(next, &next, 10);
+		struct progress progress = { .refused = strtoul(next, &next, 10) };
+
+		if (!journal_get(&spool->journal, EXPORTER_PUSH, sequence) &&
+		    done <= MAX_OLD_PARTS && !progress_reserve(&progress, done)) {
+			for (size_t part = 0; part < done; part++)
+				progress_mark(&progress, part);
+			journal_set(&spool->journal, EXPORTER_PUSH, sequence, &progress);
+			journal_save(&spool->journal, spool->folder, EXPORTER_PUSH, sequence);
+		}
+		progress_free(&progress);
+	}
+}
+
+static bool spool_is_waiting(void *spool, u64 sequence)
+{
+	const struct spool_file *file = spool_find(spool, sequence, SPOOL_WAITING);
+
+	return file && file->kind == SPOOL_WAITING;
+}
+
+static void spool_tidy_journal(struct spool *spool)
+{
+	journal_tidy(&spool->journal, spool->folder, spool_is_waiting, spool);
 }
 
 static int spool_load_state(struct spool *spool, struct ktally_error *err)
@@ -201,17 +242,12 @@ static int spool_load_state(struct spool *spool, struct ktally_error *err)
 		spool->next_sequence = MAX_OF(spool->next_sequence, sequence);
 	}
 	ret = spool_scan(spool, err);
-	while (!ret && (sequence = strtoull(next, &next, 10))) {
-		struct spool_file *file = spool_find(spool, sequence, SPOOL_WAITING);
-		u32 parts = (u32)strtoul(next, &next, 10);
-		bool refused = strtoul(next, &next, 10);
-
-		if (file) {
-			file->job.parts_done = parts;
-			file->job.refused = refused;
-		}
-	}
-	return ret;
+	if (ret)
+		return ret;
+	journal_load(&spool->journal, spool->folder);
+	spool_adopt_progress(spool, next);
+	spool_tidy_journal(spool);
+	return 0;
 }
 
 static void spool_detach(struct spool *spool)
@@ -221,6 +257,7 @@ static void spool_detach(struct spool *spool)
 	if (spool->state >= 0)
 		close(spool->state);
 	spool->folder = spool->state = -1;
+	journal_free(&spool->journal);
 }
 
 static int spool_attach(struct spool *spool, struct ktally_error *err)
@@ -306,6 +343,7 @@ int spool_move(struct spool *spool, const char *path, struct ktally_error *err)
 	SWAP(spool->state, other->state);
 	SWAP(spool->key, other->key);
 	SWAP(spool->files, other->files);
+	SWAP(spool->journal, other->journal);
 	spool->next_sequence = MAX_OF(spool->next_sequence, other->next_sequence);
 	pthread_mutex_unlock(&spool->lock);
 	spool_free(other);
@@ -336,7 +374,7 @@ int spool_prepare(struct spool *spool, struct ktally_error *err)
 
 	if (ret || (!fstat(spool->state, &status) && status.st_size == STATE_SIZE))
 		return ret;
-	/* The key must be on disk before any file that it tags. */
+	/* The key must reach the disk before any file whose tag depends on it. */
 	pthread_mutex_lock(&spool->lock);
 	if (spool_save_state(spool) || fsync(spool->state))
 		ret = error_errno(err, "cannot write in %s", spool->path);
@@ -350,7 +388,7 @@ struct spool_name spool_next_name(struct spool *spool, u64 start_ns)
 	time_t seconds = (time_t)(start_ns / NS_PER_SEC);
 	struct tm date;
 
-	strftime(name.start, sizeof(name.start), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &date));
+	strftime(name.start, sizeof(name.start), START_FORMAT, gmtime_r(&seconds, &date));
 	name.tag = spool_tag(spool, &name);
 	return name;
 }
@@ -373,10 +411,13 @@ static bool spool_remove_file(struct spool *spool, struct spool_file *file)
 	if (!file)
 		return false;
 	file->gone = true;
-	return unlinkat(spool->folder, file_name(&file->job.name, file->kind, name), 0) == 0;
+	return unlinkat(spool->folder, file_name(&file->name, file->kind, name), 0) == 0;
 }
 
-/* Skips every line that is not one number, so that no piece of a line is taken for one. */
+/*
+ * Reads the next number from the list. A line that is anything but one number is skipped whole, so
+ * that a part of it is never mistaken for a number.
+ */
 static bool read_listed(FILE *list, u64 *sequence)
 {
 	for (int c = 0; c != EOF;) {
@@ -404,7 +445,10 @@ static void spool_remove_processed(struct spool *spool, const char *list_path)
 	while (read_listed(list, &sequence)) {
 		bool pprof, perf_data;
 
-		/* A list may outlive its spool, and must not doom windows that are yet to come. */
+		/*
+		 * The list may be left from an earlier spool. Number new windows above all of its
+		 * entries, or they would be removed as soon as they were written.
+		 */
 		if (sequence <= MAX_LISTED)
 			spool->next_sequence = MAX_OF(spool->next_sequence, sequence + 1);
 		pprof = spool_remove_file(spool, spool_find(spool, sequence, SPOOL_WAITING));
@@ -422,10 +466,10 @@ static struct spool_stats spool_count(struct spool *spool)
 	vec_for_each(file, &spool->files) {
 		if (file->gone)
 			continue;
-		stats.windows += file->job.name.sequence != last;
+		stats.windows += file->name.sequence != last;
 		stats.waiting += file->kind == SPOOL_WAITING;
 		stats.bytes += file->bytes;
-		last = file->job.name.sequence;
+		last = file->name.sequence;
 	}
 	return stats;
 }
@@ -438,12 +482,12 @@ static void spool_evict(struct spool *spool, u64 max_windows, u64 max_bytes)
 	vec_for_each(file, &spool->files) {
 		if (file->gone)
 			continue;
-		if (file->job.name.sequence != last) {
+		if (file->name.sequence != last) {
 			if (left.windows == 1 ||
 			    (left.windows <= max_windows && left.bytes <= max_bytes))
 				break;
 			left.windows--;
-			last = file->job.name.sequence;
+			last = file->name.sequence;
 		}
 		left.bytes -= file->bytes;
 		if (spool_remove_file(spool, file) && file->kind == SPOOL_WAITING)
@@ -463,8 +507,8 @@ static int spool_list_produced(struct spool *spool, struct ktally_error *err)
 	if (ret)
 		return ret;
 	vec_for_each(file, &spool->files) {
-		if (!file->gone && file->job.name.sequence != last) {
-			last = file->job.name.sequence;
+		if (!file->gone && file->name.sequence != last) {
+			last = file->name.sequence;
 			fprintf(outfile_stream(list), "%" PRIu64 "\n", last);
 		}
 	}
@@ -480,11 +524,15 @@ int spool_update(struct spool *spool, const char *processed_list, u64 max_window
 
 	pthread_mutex_lock(&spool->lock);
 	ret = spool_scan(spool, err);
-	/* The newest file may be delivered and removed at once, so its number is saved first. */
+	/*
+	 * Save the sequence number first. The newest file may be pushed and removed at once, and a
+	 * restart would then use its number again.
+	 */
 	if (!ret && (spool_save_state(spool) || fdatasync(spool->state)))
 		ret = error_errno(err, "cannot write in %s", spool->path);
 	spool_remove_processed(spool, processed_list);
 	spool_evict(spool, max_windows, max_bytes);
+	spool_tidy_journal(spool);
 	if (!ret)
 		ret = spool_list_produced(spool, err);
 	pthread_mutex_unlock(&spool->lock);
@@ -501,21 +549,120 @@ struct spool_stats spool_get_stats(struct spool *spool)
 	return stats;
 }
 
-bool spool_next_job(struct spool *spool, struct spool_job *job)
+/* NULL if the file is not one that the exporter has yet to finish. */
+static const struct progress *
+spool_unfinished(const struct spool *spool, const struct spool_file *file, enum exporter exporter)
 {
-	u32 fewest = UINT32_MAX;
+	static const struct progress not_begun;
+	const struct progress *progress;
+
+	if (file->kind != SPOOL_WAITING || file->gone || !(spool->exporters & 1U << exporter))
+		return NULL;
+	progress = journal_get(&spool->journal, exporter, file->name.sequence) ?: &not_begun;
+	return progress->finished ? NULL : progress;
+}
+
+/* Renames or removes a waiting window, if all exporters have finished it. */
+static bool spool_retire(struct spool *spool, struct spool_file *file)
+{
+	enum spool_kind kind = SPOOL_PUSHED;
+	char from[NAME_SIZE], to[NAME_SIZE];
+
+	if (!spool->exporters || file->kind != SPOOL_WAITING || file->gone)
+		return false;
+	for (enum exporter i = 0; i < EXPORTER_COUNT; i++) {
+		const struct progress *progress =
+			journal_get(&spool->journal, i, file->name.sequence);
+
+		if (spool_unfinished(spool, file, i))
+			return false;
+		if (progress && progress->refused)
+			kind = SPOOL_REFUSED;
+	}
+	if (kind == SPOOL_PUSHED && !spool->keep) {
+		spool_remove_file(spool, file);
+		return true;
+	}
+	file->gone = renameat(spool->folder, file_name(&file->name, file->kind, from),
+			      spool->folder, file_name(&file->name, kind, to)) != 0;
+	file->kind = kind;
+	/* Someone may rename it back, and it must then be sent whole, also after a restart. */
+	spool->journal.stale |= kind == SPOOL_REFUSED;
+	return true;
+}
+
+void spool_set_exporters(struct spool *spool, u32 exporters, bool keep)
+{
+	pthread_mutex_lock(&spool->lock);
+	spool->exporters = exporters;
+	spool->keep = keep;
+	vec_for_each(file, &spool->files)
+		spool_retire(spool, file);
+	spool_tidy_journal(spool);
+	pthread_mutex_unlock(&spool->lock);
+}
+
+static u64 start_time(const struct spool_name *name)
+{
+	struct tm date = { 0 };
+
+	return strptime(name->start, START_FORMAT, &date) ? (u64)timegm(&date) * NS_PER_SEC : 0;
+}
+
+struct spool_backlog spool_get_backlog(struct spool *spool, enum exporter exporter)
+{
+	struct spool_backlog backlog = { 0 };
 
 	pthread_mutex_lock(&spool->lock);
 	vec_for_each(file, &spool->files) {
-		u32 turns = file->failures / FAILURES_PER_TURN;
+		const struct progress *progress = spool_unfinished(spool, file, exporter);
 
-		if (file->kind == SPOOL_WAITING && !file->gone && turns < fewest) {
-			fewest = turns;
-			*job = file->job;
-		}
+		if (!progress)
+			continue;
+		if (!backlog.oldest)
+			backlog.oldest = start_time(&file->name);
+		/* If all of a window is held, the exporter is making no headway. */
+		if (progress->held && progress_has_any(progress))
+			backlog.held++;
+		else
+			backlog.windows++;
 	}
 	pthread_mutex_unlock(&spool->lock);
-	return fewest != UINT32_MAX;
+	return backlog;
+}
+
+static bool is_busy(const struct spool_wish *wish, u64 sequence)
+{
+	for (size_t i = 0; i < wish->busy_count; i++) {
+		if (wish->busy[i] == sequence)
+			return true;
+	}
+	return false;
+}
+
+bool spool_next_job(struct spool *spool, const struct spool_wish *wish, struct spool_job *job)
+{
+	const struct progress *chosen = NULL;
+	u32 fewest = UINT32_MAX;
+	bool found;
+
+	pthread_mutex_lock(&spool->lock);
+	vec_for_each(file, &spool->files) {
+		const struct progress *progress = spool_unfinished(spool, file, wish->exporter);
+		u32 turns = wish->held ? file->name.sequence <= wish->after
+				       : file->failures[wish->exporter] / FAILURES_PER_TURN;
+
+		if (progress && progress->held == wish->held && turns < fewest &&
+		    !is_busy(wish, file->name.sequence)) {
+			fewest = turns;
+			chosen = progress;
+			job->name = file->name;
+		}
+	}
+	job->exporter = wish->exporter;
+	found = chosen && !progress_copy(&job->progress, chosen);
+	pthread_mutex_unlock(&spool->lock);
+	return found;
 }
 
 /* NULL if the window has been evicted meanwhile, or the spool has moved. */
@@ -523,7 +670,7 @@ static struct spool_file *spool_find_job(const struct spool *spool, const struct
 {
 	struct spool_file *file = spool_find(spool, job->name.sequence, SPOOL_WAITING);
 
-	return file && file->job.name.tag == job->name.tag ? file : NULL;
+	return file && file->name.tag == job->name.tag ? file : NULL;
 }
 
 void spool_note_progress(struct spool *spool, const struct spool_job *job)
@@ -533,8 +680,12 @@ void spool_note_progress(struct spool *spool, const struct spool_job *job)
 	pthread_mutex_lock(&spool->lock);
 	file = spool_find_job(spool, job);
 	if (file) {
-		file->job = *job;
-		spool_save_state(spool);
+		journal_set(&spool->journal, job->exporter, job->name.sequence, &job->progress);
+		if (spool_retire(spool, file))
+			spool_tidy_journal(spool);
+		else
+			journal_save(&spool->journal, spool->folder, job->exporter,
+				     job->name.sequence);
 	}
 	pthread_mutex_unlock(&spool->lock);
 }
@@ -546,24 +697,17 @@ void spool_note_failure(struct spool *spool, const struct spool_job *job)
 	pthread_mutex_lock(&spool->lock);
 	file = spool_find_job(spool, job);
 	if (file)
-		file->failures++;
+		file->failures[job->exporter]++;
 	pthread_mutex_unlock(&spool->lock);
 }
 
-void spool_finish_job(struct spool *spool, const struct spool_job *job, bool keep)
+void spool_note_missing(struct spool *spool, const struct spool_job *job)
 {
-	enum spool_kind kind = job->refused ? SPOOL_REFUSED : SPOOL_PUSHED;
-	char from[NAME_SIZE], to[NAME_SIZE];
 	struct spool_file *file;
 
 	pthread_mutex_lock(&spool->lock);
 	file = spool_find_job(spool, job);
-	if (file && (keep || job->refused)) {
-		file->gone = renameat(spool->folder, file_name(&job->name, file->kind, from),
-				      spool->folder, file_name(&job->name, kind, to)) != 0;
-		file->kind = kind;
-	} else {
-		spool_remove_file(spool, file);
-	}
+	if (file)
+		file->gone = true;
 	pthread_mutex_unlock(&spool->lock);
 }

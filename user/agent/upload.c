@@ -1,26 +1,34 @@
 #include "agent/upload.h"
 
 #include <curl/curl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <version.h>
 
-#include "agent/files.h"
-#include "base/text.h"
+#include "agent/credentials.h"
+#include "base/clock.h"
 
-#define ROUTE "/push.v1.PusherService/Push"
-#define MAX_SECRET 16384
+#define MAX_ROUTE 128
+/* Enough for an error that names each series of a request. */
+#define MAX_REPLY ((size_t)256 << 10)
+#define MAX_RETRY_AFTER 600
 
-struct uploader {
-	CURL *curl;
-	bool (*cancelled)(void *context);
-	void *context;
-	long cause;
+struct upload {
+	CURL *curl; /* NULL while the slot is free */
+	struct curl_slist *headers;
+	struct encoded body;
+	VEC(char) reply;
 	char error[CURL_ERROR_SIZE];
-	char reply[300]; /* its start, for the log */
 };
 
-struct uploader *uploader_new(bool (*cancelled)(void *context), void *context)
+struct uploader {
+	const struct backend *backend;
+	CURLM *multi;
+	struct upload uploads[UPLOAD_SLOTS];
+};
+
+struct uploader *uploader_new(const struct backend *backend)
 {
 	struct uploader *uploader = calloc(1, sizeof(*uploader));
 
@@ -28,94 +36,79 @@ struct uploader *uploader_new(bool (*cancelled)(void *context), void *context)
 		free(uploader);
 		return NULL;
 	}
-	uploader->cancelled = cancelled;
-	uploader->context = context;
-	uploader->curl = curl_easy_init();
-	if (uploader->curl)
-		return uploader;
-	uploader_free(uploader);
-	return NULL;
+	uploader->backend = backend;
+	uploader->multi = curl_multi_init();
+	if (!uploader->multi) {
+		uploader_free(uploader);
+		return NULL;
+	}
+	curl_multi_setopt(uploader->multi, CURLMOPT_MAXCONNECTS, (long)UPLOAD_SLOTS);
+	return uploader;
+}
+
+void uploader_release(struct uploader *uploader, size_t slot)
+{
+	struct upload *upload = &uploader->uploads[slot];
+
+	if (upload->curl)
+		curl_multi_remove_handle(uploader->multi, upload->curl);
+	curl_easy_cleanup(upload->curl);
+	curl_slist_free_all(upload->headers);
+	free(upload->body.data);
+	vec_free(&upload->reply);
+	*upload = (struct upload){ 0 };
 }
 
 void uploader_free(struct uploader *uploader)
 {
 	if (!uploader)
 		return;
-	curl_easy_cleanup(uploader->curl);
+	for (size_t slot = 0; slot < UPLOAD_SLOTS; slot++)
+		uploader_release(uploader, slot);
+	curl_multi_cleanup(uploader->multi);
 	curl_global_cleanup();
 	free(uploader);
 }
 
 static size_t on_reply(const char *data, size_t size, size_t count, void *context)
 {
-	struct uploader *uploader = context;
-	size_t used = strlen(uploader->reply);
+	struct upload *upload = context;
+	size_t kept = MIN_OF(size * count, MAX_REPLY - upload->reply.count);
 
-	snprintf(uploader->reply + used, sizeof(uploader->reply) - used, "%.*s",
-		 (int)(size * count), data);
-	return size * count;
-}
-
-static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got,
-		       UNUSED curl_off_t to_send, UNUSED curl_off_t sent)
-{
-	struct uploader *uploader = context;
-
-	return uploader->cancelled(uploader->context);
-}
-
-/* Messages never quote the content. */
-static int read_secret(const char *path, char buffer[static MAX_SECRET], const char **secret,
-		       struct ktally_error *err)
-{
-	FILE *file = files_open(path);
-	size_t size;
-
-	if (!file)
-		return error_errno(err, "cannot read the credentials in %s", path);
-	size = fread(buffer, 1, MAX_SECRET - 1, file);
-	fclose(file);
-	buffer[size] = '\0';
-	if (strlen(buffer) == size && size < MAX_SECRET - 1) {
-		*secret = files_trim(buffer);
-		if (**secret && !strpbrk(*secret, "\r\n"))
-			return 0;
+	if (!vec_reserve(&upload->reply, kept + 1)) {
+		*(char *)mempcpy(upload->reply.items + upload->reply.count, data, kept) = '\0';
+		upload->reply.count += kept;
 	}
-	return error_set(err, -EINVAL, "%s must hold one line of UTF-8, of less than %d bytes",
-			 path, MAX_SECRET - 1);
+	return size * count;
 }
 
 static int set_credentials(CURL *curl, const struct push_config *config, struct ktally_error *err)
 {
 	bool basic = *config->basic_auth_file;
-	const char *path = basic ? config->basic_auth_file : config->bearer_token_file;
-	char buffer[MAX_SECRET];
-	const char *secret;
-	int ret;
+	struct secret secret;
+	int ret = secret_read(config, &secret, err);
 
-	if (!*path)
-		return 0;
-	ret = read_secret(path, buffer, &secret, err);
-	if (!ret && basic && !strchr(secret, ':'))
-		ret = error_set(err, -EINVAL, "%s must hold USER:PASSWORD", path);
-	if (!ret) {
+	if (!ret && secret.text) {
 		curl_easy_setopt(curl, CURLOPT_HTTPAUTH, basic ? CURLAUTH_BASIC : CURLAUTH_BEARER);
-		curl_easy_setopt(curl, basic ? CURLOPT_USERPWD : CURLOPT_XOAUTH2_BEARER, secret);
+		curl_easy_setopt(curl, basic ? CURLOPT_USERPWD : CURLOPT_XOAUTH2_BEARER,
+				 secret.text);
 	}
-	explicit_bzero(buffer, sizeof(buffer));
+	explicit_bzero(&secret, sizeof(secret));
 	return ret;
 }
 
-static void set_server(CURL *curl, const struct push_config *config)
+static void set_server(CURL *curl, const struct push_config *config, const char *route)
 {
-	size_t length = strlen(config->url), route = strlen(ROUTE);
-	char url[CONFIG_TEXT + sizeof(ROUTE)];
+	size_t length = strlen(config->url), route_length = strlen(route);
+	char url[CONFIG_TEXT + MAX_ROUTE];
 
+	/* The configured address may end in slashes, or already have the route. */
 	while (config->url[length - 1] == '/')
 		length--;
-	if (length > route && memcmp(config->url + length - route, ROUTE, route) == 0)
-		length -= route;
-	snprintf(url, sizeof(url), "%.*s" ROUTE, (int)length, config->url);
+	if (length > route_length &&
+	    memcmp(config->url + length - route_length, route, route_length) == 0)
+		length -= route_length;
+	snprintf(url, sizeof(url), "%.*s%s", (int)length, config->url, route);
 	curl_easy_setopt(curl, CURLOPT_URL, url);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(config->timeout / NS_PER_MS));
 	if (*config->ca_file) {
@@ -128,100 +121,114 @@ static void set_server(CURL *curl, const struct push_config *config)
 		curl_easy_setopt(curl, CURLOPT_SSLKEY, config->key_file);
 }
 
-static struct curl_slist *make_headers(const struct push_config *config)
+/* Frees the list and returns NULL if memory runs out. */
+static struct curl_slist *add_header(struct curl_slist *headers, const char *line)
 {
+	struct curl_slist *longer = curl_slist_append(headers, line);
+
+	if (!longer)
+		curl_slist_free_all(headers);
+	return longer;
+}
+
+static struct curl_slist *make_headers(const struct backend *backend,
+				       const struct push_config *config)
+{
+	/* An empty Expect header keeps curl from waiting for "100 Continue" before each body. */
+	struct curl_slist *headers = add_header(NULL, "Expect:");
 	char tenant[CONFIG_TEXT + 16];
-	/* curl leaves out a header that has no value. */
-	const char *lines[] = { "Content-Type: application/proto", "Connect-Protocol-Version: 1",
-				"Expect:", tenant };
-	struct curl_slist *headers = NULL, *longer;
 
-	snprintf(tenant, sizeof(tenant), "X-Scope-OrgID:%s%s", *config->tenant ? " " : "",
-		 config->tenant);
-	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
-		longer = curl_slist_append(headers, lines[i]);
-		if (!longer) {
-			curl_slist_free_all(headers);
-			return NULL;
-		}
-		headers = longer;
-	}
-	return headers;
+	for (const char *const *line = backend->headers; headers && *line; line++)
+		headers = add_header(headers, *line);
+	if (!headers || !*config->tenant)
+		return headers;
+	snprintf(tenant, sizeof(tenant), "X-Scope-OrgID: %s", config->tenant);
+	return add_header(headers, tenant);
 }
 
-static CURLcode uploader_post(struct uploader *uploader, const struct push_config *config,
-			      const void *body, size_t size)
+static void set_request(struct upload *upload)
 {
-	struct curl_slist *headers = make_headers(config);
-	CURL *curl = uploader->curl;
-	CURLcode code;
+	CURL *curl = upload->curl;
 
-	*uploader->error = *uploader->reply = '\0';
-	if (!headers)
-		return CURLE_OUT_OF_MEMORY;
-	set_server(curl, config);
-	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, upload->headers);
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "ktally/" KTALLY_VERSION);
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
-	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, upload->body.data);
+	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)upload->body.size);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, uploader->error);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, upload->error);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_reply);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, uploader);
-	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, uploader);
-	code = curl_easy_perform(curl);
-	curl_slist_free_all(headers);
-	return code;
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, upload);
 }
 
-static enum upload_result classify(long status)
+int uploader_start(struct uploader *uploader, size_t slot, const struct push_config *config,
+		   struct encoded body, struct ktally_error *err)
 {
-	if (status >= 200 && status < 300)
-		return UPLOAD_ACCEPTED;
-	if (status == 400 || status == 413 || status == 422)
-		return UPLOAD_REFUSED;
-	if (status == 429)
-		return UPLOAD_THROTTLED;
-	return status >= 500 || status == 408 ? UPLOAD_SERVER_ERROR : UPLOAD_DENIED;
+	struct upload *upload = &uploader->uploads[slot];
+	int ret;
+
+	upload->body = body;
+	upload->curl = curl_easy_init();
+	upload->headers = make_headers(uploader->backend, config);
+	ret = upload->curl && upload->headers ? set_credentials(upload->curl, config, err)
+					      : error_no_memory(err);
+	if (!ret) {
+		set_server(upload->curl, config, uploader->backend->route);
+		set_request(upload);
+		if (curl_multi_add_handle(uploader->multi, upload->curl))
+			ret = error_no_memory(err);
+	}
+	if (ret)
+		uploader_release(uploader, slot);
+	return ret;
 }
 
-enum upload_result uploader_send(struct uploader *uploader, const struct push_config *config,
-				 const void *body, size_t size, u64 *retry_after,
-				 struct ktally_error *why)
+void uploader_run(struct uploader *uploader, u64 until)
 {
-	enum upload_result result;
+	u64 now = clock_ns(CLOCK_MONOTONIC);
+	u64 wait = until > now ? (until - now - 1) / NS_PER_MS + 1 : 0;
+	int running;
+
+	curl_multi_poll(uploader->multi, NULL, 0, (int)MIN_OF(wait, INT_MAX), NULL);
+	curl_multi_perform(uploader->multi, &running);
+}
+
+void uploader_wake(struct uploader *uploader)
+{
+	curl_multi_wakeup(uploader->multi);
+}
+
+static void read_answer(const struct upload *upload, struct push_answer *answer)
+{
 	curl_off_t seconds = 0;
-	long status = 0;
+
+	curl_easy_getinfo(upload->curl, CURLINFO_RESPONSE_CODE, &answer->status);
+	curl_easy_getinfo(upload->curl, CURLINFO_RETRY_AFTER, &seconds);
+	answer->retry_after = seconds > 0 ? (u64)MIN_OF(seconds, MAX_RETRY_AFTER) * NS_PER_SEC : 0;
+	answer->body = upload->reply.items ?: "";
+	answer->size = upload->reply.count;
+}
+
+bool uploader_next(struct uploader *uploader, struct upload_outcome *outcome)
+{
+	const struct upload *upload = uploader->uploads;
+	int more;
+	const CURLMsg *message = curl_multi_info_read(uploader->multi, &more);
 	CURLcode code;
 
-	*retry_after = 0;
-	uploader->cause = 0;
-	curl_easy_reset(uploader->curl);
-	if (set_credentials(uploader->curl, config, why))
-		return UPLOAD_DENIED;
-	code = uploader_post(uploader, config, body, size);
+	if (!message)
+		return false;
+	while (upload->curl != message->easy_handle)
+		upload++;
+	code = message->data.result;
+	*outcome = (struct upload_outcome){ .slot = (size_t)(upload - uploader->uploads) };
 	if (code) {
-		uploader->cause = -(long)code;
-		error_format(why, -EIO, "%s",
-			     *uploader->error ? uploader->error : curl_easy_strerror(code));
-		return code == CURLE_OPERATION_TIMEDOUT || code == CURLE_ABORTED_BY_CALLBACK
-			       ? UPLOAD_TIMEOUT
-			       : UPLOAD_UNREACHABLE;
+		outcome->failure =
+			code == CURLE_OPERATION_TIMEDOUT ? UPLOAD_TIMEOUT : UPLOAD_UNREACHABLE;
+		outcome->why = *upload->error ? upload->error : curl_easy_strerror(code);
+		outcome->cause = -(long)code;
+	} else {
+		read_answer(upload, &outcome->answer);
+		outcome->cause = outcome->answer.status;
 	}
-	curl_easy_getinfo(uploader->curl, CURLINFO_RESPONSE_CODE, &status);
-	curl_easy_getinfo(uploader->curl, CURLINFO_RETRY_AFTER, &seconds);
-	*retry_after = seconds > 0 ? (u64)MIN_OF(seconds, 600) * NS_PER_SEC : 0;
-	uploader->cause = status;
-	result = classify(status);
-	error_format(why, -EIO, "HTTP %ld %s%s", status, text_trim(uploader->reply),
-		     result == UPLOAD_DENIED ? "; check push_url, push_tenant and the credentials"
-					     : "");
-	return result;
-}
-
-long uploader_cause(const struct uploader *uploader)
-{
-	return uploader->cause;
+	return true;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/encode.h"
-#include "profile/merge.h"
+#include "analysis/heap.h"
 
 static int window_open_file(struct window *window, struct spool *spool, enum spool_kind kind,
 			    struct outfile **file, struct ktally_error *err)
@@ -36,7 +36,7 @@ int window_add(struct window *window, struct profile *piece, struct ktally_error
 		window->profile = piece;
 		return 0;
 	}
-	ret = profile_merge(window->profile, piece, NULL, err);
+	ret = profile_append(window->profile, piece, err);
 	profile_free(piece);
 	return ret;
 }
@@ -47,7 +47,7 @@ void window_detach(struct window *window, struct session *session)
 		session_end_recording(session, &window->perf_data_error);
 }
 
-/* In one write, so that a full disk is told from other failures. */
+/* Encodes first and writes once, so that errno tells a full disk from other failures. */
 static int write_pprof(const struct profile *profile, struct outfile *file,
 		       struct ktally_error *err)
 {

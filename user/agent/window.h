@@ -1,4 +1,4 @@
-/* The window in the making, from its first piece to its files in the spool. */
+/* The window that is being sampled. It collects pieces, and is then written to the spool. */
 #pragma once
 
 #include "agent/session.h"
@@ -19,13 +19,16 @@ struct window {
 void window_begin(struct window *window, struct session *session, struct spool *spool,
 		  bool perf_data);
 
-/* Takes the piece. */
+/* Adds a piece to the window, and takes ownership of it. */
 int window_add(struct window *window, struct profile *piece, struct ktally_error *err);
 
-/* After the last piece, and before the session ends. */
+/* Finishes the window's perf.data. Call it after the last piece, and before the session ends. */
 void window_detach(struct window *window, struct session *session);
 
-/* Writes the files durably. A failure of the perf.data alone is left in `perf_data_error`. */
+/*
+ * Writes the files and syncs them to disk. If only the perf.data fails, the call succeeds and the
+ * error is left in `perf_data_error`.
+ */
 int window_write(struct window *window, struct spool *spool, struct ktally_error *err);
 
 /* Discards what was not written, and leaves the window as new. */

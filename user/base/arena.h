@@ -1,4 +1,7 @@
-/* Many small allocations that stay where they are and are freed together. Starts as all zeroes. */
+/*
+ * An arena holds many small allocations, which never move and are freed together. It starts as all
+ * zeroes.
+ */
 #pragma once
 
 #include "base/util.h"

@@ -12,7 +12,7 @@
 PRINTF_LIKE(3, 4) void error_format(struct ktally_error *err, int code, const char *format, ...);
 PRINTF_LIKE(3, 4) void error_describe(struct ktally_error *err, int code, const char *format, ...);
 
-/* Macros, so that the compiler and the analyzer can see that the result is a failure. */
+/* These are macros so that the compiler and the analyzer can see that the result is never 0. */
 #define error_set(err, code, ...)                                                                  \
 	({                                                                                         \
 		int error_code_ = (code);                                                          \

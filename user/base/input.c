@@ -18,7 +18,7 @@ struct input {
 	char *name;
 	bool name_is_path;
 
-	/* Where bytes come from: a descriptor, the inflation of another input, or nowhere. */
+	/* The bytes come from `fd`, or from inflating `packed`. An input in memory has neither. */
 	int fd;
 	struct input *packed;
 	z_stream zlib;
@@ -28,7 +28,10 @@ struct input {
 	s64 modified_ns;
 	u64 origin, size; /* of a seekable input within its file */
 
-	/* window[next..filled) are the bytes at `offset`. It is the buffer, or borrowed memory. */
+	/*
+	 * window[next..filled) holds the unread bytes, which start at `offset` in the input.
+	 * `window` points into `buffer`, or into the caller's memory.
+	 */
 	const u8 *window;
 	size_t next, filled;
 	u64 offset;
@@ -83,7 +86,7 @@ static int input_examine(struct input *input, struct ktally_error *err)
 		return error_errno(err, "cannot open %s", input->name);
 	if (S_ISDIR(status.st_mode))
 		return error_set(err, -EISDIR, "%s is a folder: name a file", input->name);
-	/* Files in /proc have contents but no size: they are read as pipes are. */
+	/* Files in /proc have contents but report a size of 0, so they are read like pipes. */
 	origin = S_ISREG(status.st_mode) ? lseek(input->fd, 0, SEEK_CUR) : -1;
 	if (origin >= 0 && origin < status.st_size) {
 		input->seekable = true;
@@ -136,7 +139,7 @@ static ssize_t fill_from_file(struct input *input, u8 *to, size_t room, struct k
 	u64 at = input->offset + (input->filled - input->next);
 	ssize_t got;
 
-	/* A file that is still being written ends where it did when it was opened. */
+	/* Ignore what has been added to the file since it was opened. */
 	if (input->seekable && at >= input->size)
 		return 0;
 	do {
@@ -146,7 +149,7 @@ static ssize_t fill_from_file(struct input *input, u8 *to, size_t room, struct k
 	} while (got < 0 && errno == EINTR);
 	if (got < 0)
 		return error_errno(err, "cannot read %s", input->name);
-	/* Draining a pipe takes time whatever it is for. */
+	/* A pipe reports progress even while paused, because its bytes are read only once. */
 	if (input->report && !(input->paused && input->seekable))
 		input->report(input->report_context, at + (u64)got, input->size);
 	return got;
@@ -198,7 +201,7 @@ static ssize_t fill_from_gzip(struct input *input, u8 *to, size_t room, struct k
 
 		if (got < 0)
 			return got;
-		/* As gzip does, join members and ignore what follows the last. */
+		/* Like gzip, join the members of a stream and ignore any bytes after the last. */
 		if (input->between_members && !is_gzip(data, got))
 			break;
 		zlib->next_in = data;
@@ -247,7 +250,10 @@ ssize_t input_read(struct input *input, size_t size, const u8 **data, struct kta
 	return got;
 }
 
-/* The handle stays the caller's, so it trades contents with the layer that takes its place. */
+/*
+ * Puts one layer in place of another. The caller keeps its pointer to the input, so the two structs
+ * exchange their contents.
+ */
 static void input_swap(struct input *a, struct input *b)
 {
 	struct input held = *a;

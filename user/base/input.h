@@ -1,4 +1,7 @@
-/* An input file or pipe, read through a buffer, so that its format can be told from its start. */
+/*
+ * A file, pipe or block of memory, read through a buffer. A caller can look at the first bytes to
+ * tell the format, without consuming them.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -14,20 +17,21 @@ int input_from_memory(const void *data, size_t size, const char *name, struct in
 		      struct ktally_error *err);
 void input_free(struct input *input);
 
-/* If the content is gzipped, all later reads, offsets and limits are of the inflated bytes. */
+/* If the input is gzipped, all later reads, offsets and limits refer to the inflated bytes. */
 int input_inflate(struct input *input, struct ktally_error *err);
 
 /*
- * Shows the next `size` bytes without consuming them, valid until the next peek, read or seek.
- * Returns how many there are, which is fewer only at the end, or a negative code. The buffer grows
- * with the bytes that arrive, so `size` may come from the file.
+ * Points `data` at the next `size` bytes without consuming them. They stay valid until the next
+ * peek, read or seek. Returns their number, which is less than `size` only at the end, or a
+ * negative code. The buffer grows only as bytes really arrive, so `size` may be an untrusted number
+ * from the file.
  */
 ssize_t input_peek(struct input *input, size_t size, const u8 **data, struct ktally_error *err);
 /* Consumes bytes that the last peek showed. */
 void input_consume(struct input *input, size_t size);
 /* Peeks and consumes. */
 ssize_t input_read(struct input *input, size_t size, const u8 **data, struct ktally_error *err);
-/* Moves to an offset, or to the end if that comes first. A pipe and gzip only go forward. */
+/* Moves to an offset, or to the end if that comes first. Pipes and gzip can only move forward. */
 int input_seek(struct input *input, u64 offset, struct ktally_error *err);
 /* Copies the rest of a pipe or gzipped input to a nameless file in TMPDIR, and reads that. */
 int input_make_seekable(struct input *input, struct ktally_error *err);
@@ -49,5 +53,5 @@ void input_on_progress(struct input *input, void (*report)(void *context, u64 do
 		       void *context);
 /* Silences those calls while a reader looks ahead in a seekable input. */
 void input_pause_progress(struct input *input, bool paused);
-/* Makes such a call, even while paused, for a reader that knows better how far it is. */
+/* Calls `report` now, even while paused. This is for a reader that measures its own progress. */
 void input_report_progress(const struct input *input, u64 done, u64 total);

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The table's own address seeds the hash, so that a file cannot be shaped to collide. */
+#include "base/pages.h"
+
+/* The seed is the table's address, so that nobody can craft a file whose keys all collide. */
 static size_t map_home(const struct map *map, u64 key)
 {
 	u64 hash = (key ^ (uintptr_t)map->entries) * 0x9e3779b97f4a7c15;
@@ -26,7 +28,7 @@ static bool map_grow(struct map *map)
 {
 	struct map larger = { .count = map->count, .capacity = MAX_OF(8, map->capacity * 2) };
 
-	larger.entries = calloc(larger.capacity, sizeof(*larger.entries) + 1);
+	larger.entries = pages_zeroed(larger.capacity, sizeof(*larger.entries) + 1);
 	if (!larger.entries)
 		return false;
 	larger.used = (u8 *)(larger.entries + larger.capacity);
@@ -84,7 +86,7 @@ void map_remove(struct map *map, u64 key)
 
 	if (!entry)
 		return;
-	/* Later entries of the run move up, so that no search stops early at the hole. */
+	/* Move later entries back into the hole, or a search for them would stop at it. */
 	hole = (size_t)(entry - map->entries);
 	for (size_t slot = (hole + 1) & mask; map->used[slot]; slot = (slot + 1) & mask) {
 		size_t home = map_home(map, map->entries[slot].key);

@@ -17,18 +17,24 @@ struct map {
 	size_t count, capacity;
 };
 
-/* An entry's address holds until the next insertion or removal. */
+/* A pointer to an entry is valid until the next insertion or removal. */
 struct map_entry *map_find(const struct map *map, u64 key);
 /* Finds the entry, or adds one whose value is 0. NULL when memory has run out. */
 struct map_entry *map_insert(struct map *map, u64 key);
-/* Starts to load what a search for `key` will read, for maps that outgrow the caches. */
+/*
+ * Prefetches the memory that a search for `key` will read. It helps maps that are too large for the
+ * CPU's caches.
+ */
 void map_prefetch(const struct map *map, u64 key);
 void map_remove(struct map *map, u64 key);
 /* Empties the map, and keeps its memory. */
 void map_clear(struct map *map);
 void map_free(struct map *map);
 
-/* The place of `key` in a cache of 2^bits slots, where a collision only costs time. */
+/*
+ * The slot for `key` in a cache of 2^bits slots. The hash is not seeded, so use it only where a
+ * collision costs no more than a cache miss.
+ */
 static inline size_t cache_slot(u64 key, unsigned int bits)
 {
 	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
@@ -42,7 +48,7 @@ static inline void *map_get(const struct map *map, u64 key)
 	return entry ? entry->pointer : NULL;
 }
 
-/* The order differs from run to run. Keys must not be added or removed meanwhile. */
+/* Iterates in an order that differs from run to run. Do not add or remove keys while iterating. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define map_for_each(entry, map)                                                                   \

@@ -32,7 +32,10 @@ static void outfile_pick_temporary(struct outfile *file)
 		 arc4random(), arc4random());
 }
 
-/* A nameless file leaves nothing behind after kill -9, but not every file system has them. */
+/*
+ * Prefers a file with no name, which leaves nothing behind if ktally is killed. Not every file
+ * system supports those, and it takes /proc to give one a name later.
+ */
 static int outfile_create(struct outfile *file)
 {
 	char *copy = strdup(file->path);
@@ -44,9 +47,11 @@ static int outfile_create(struct outfile *file)
 	free(copy);
 	if (file->folder < 0)
 		return -1;
-	fd = openat(file->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	if (fd >= 0 || errno != EOPNOTSUPP)
-		return fd;
+	if (access("/proc/self/fd", F_OK) == 0) {
+		fd = openat(file->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+		if (fd >= 0 || errno != EOPNOTSUPP)
+			return fd;
+	}
 	outfile_pick_temporary(file);
 	return openat(file->folder, file->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 }
@@ -69,7 +74,10 @@ int outfile_named_descriptor(const char *path)
 	return strcmp(path, "-") == 0 ? STDOUT_FILENO : -1;
 }
 
-/* One that closes on exec was not handed to this program, and is some other file of its own. */
+/*
+ * Duplicates a writable descriptor that the program inherited. A descriptor that closes on exec
+ * cannot have been inherited: it is one of ktally's own files, and is refused.
+ */
 static int copy_inherited(int fd)
 {
 	if (fcntl(fd, F_GETFD) == 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
@@ -78,7 +86,10 @@ static int copy_inherited(int fd)
 	return -1;
 }
 
-/* Whoever can write to the folder may have put another file there since it was looked at. */
+/*
+ * Checks the type of the file again after opening it, because anyone who can write to the folder
+ * may have replaced it since the first check.
+ */
 static int open_in_place(const char *path, bool follow)
 {
 	int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (follow ? 0 : O_NOFOLLOW));
@@ -97,7 +108,10 @@ static bool outfile_trusts(const struct outfile *file, uid_t owner)
 	return !owner || owner == geteuid() || (file->options.chown && owner == file->options.uid);
 }
 
-/* Foresees what would make the rename fail, when the work has been done. Gives an errno. */
+/*
+ * Checks now whether the final rename will be allowed, so that a long recording is not wasted.
+ * Returns an errno.
+ */
 static int outfile_check_replaceable(const struct outfile *file, const struct statx *old)
 {
 	uid_t self = geteuid();
@@ -113,7 +127,10 @@ static int outfile_check_replaceable(const struct outfile *file, const struct st
 	return 0;
 }
 
-/* A link is replaced, unless it leads to a pipe or a device and is not a stranger's. */
+/*
+ * A symbolic link is replaced like any other file. It is followed only if it leads to a pipe or a
+ * device, and does not belong to another user.
+ */
 static int outfile_descriptor(struct outfile *file)
 {
 	const char *name = base_name(file->path);
@@ -195,13 +212,15 @@ static int outfile_publish(struct outfile *file)
 	if (file->options.durable && fsync(fd))
 		return -1;
 	if (!file->temporary[0]) {
-		/* A link cannot replace a file, so it takes a rename as well. */
+		/*
+		 * linkat() cannot replace a file, so link under a temporary name and then rename.
+		 */
 		snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
 		outfile_pick_temporary(file);
 		if (linkat(AT_FDCWD, self, file->folder, file->temporary, AT_SYMLINK_FOLLOW))
 			return -1;
 	}
-	/* A file system that knows no owners is no reason to lose the profile. */
+	/* Do not lose the output only because the file system cannot change its owner. */
 	if (file->options.chown && fchown(fd, file->options.uid, file->options.gid) &&
 	    errno != EPERM && errno != EINVAL)
 		return -1;

@@ -1,6 +1,6 @@
 /*
- * An output that appears under its name whole, or not at all. Only its owner can read it.
- * A descriptor, a pipe and a character device are written in place.
+ * An output file that appears under its name complete, or not at all. Only its owner can read it.
+ * If the path names a descriptor, a pipe or a character device, that is written directly.
  */
 #pragma once
 
@@ -21,12 +21,14 @@ struct outfile_options {
 /* The descriptor that "-", /dev/stderr, /dev/fd/3 and the like stand for; otherwise -1. */
 int outfile_named_descriptor(const char *path);
 
-/* Waits for the reader of a FIFO. Fails now if `path` could not be written. `options` may be NULL.
+/*
+ * Fails at once if `path` could not be written later. For a FIFO, it waits until there is a reader.
+ * `options` may be NULL.
  */
 int outfile_open(const char *path, const struct outfile_options *options, struct outfile **file,
 		 struct ktally_error *err);
 
-/* Owned by the file. Write errors need no check: the commit reports them. */
+/* The stream belongs to `file`. Writes to it need no checks, as the commit reports any error. */
 FILE *outfile_stream(const struct outfile *file);
 
 int outfile_commit(struct outfile *file, struct ktally_error *err);

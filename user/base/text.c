@@ -46,6 +46,25 @@ void text_print(FILE *out, const char *text)
 	free(safe);
 }
 
+char *text_to_shell_word(const char *text)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+=.,/:@%";
+	char *word, *end;
+
+	if (*text && !text[strspn(text, plain)])
+		return strdup(text);
+	word = end = reallocarray(NULL, strlen(text) + 1, strlen("'\\''"));
+	if (!word)
+		return NULL;
+	for (*end++ = '\''; *text; *end++ = *text++) {
+		if (*text == '\'')
+			end = stpcpy(end, "'\\'");
+	}
+	stpcpy(end, "'");
+	return word;
+}
+
 void text_to_hex(const u8 *bytes, size_t size, char *out)
 {
 	*out = '\0';
@@ -124,4 +143,24 @@ bool text_parse_duration(const char *text, u64 *ns)
 		return true;
 	}
 	return false;
+}
+
+bool text_parse_size(const char *text, u64 *value)
+{
+	static const char prefixes[] = "KMG";
+	const char *prefix;
+	char *unit;
+
+	if (!isdigit((u8)*text))
+		return false;
+	*value = strtoull(text, &unit, 10);
+	unit += strspn(unit, " ");
+	prefix = *unit ? strchr(prefixes, toupper((u8)*unit)) : NULL;
+	if (prefix) {
+		if (__builtin_mul_overflow(*value, UINT64_C(1024) << (10 * (prefix - prefixes)),
+					   value))
+			return false;
+		unit += tolower((u8)unit[1]) == 'i' ? 2 : 1;
+	}
+	return !*unit || strcasecmp(unit, "B") == 0;
 }

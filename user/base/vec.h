@@ -1,4 +1,4 @@
-/* A growable array. All zeroes is an empty one. Growing moves the items. */
+/* A growable array. It starts as all zeroes. Growing it may move the items. */
 #pragma once
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "base/wire.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define MAX_FIELD_NUMBER ((1U << 29) - 1)
 
@@ -43,4 +44,16 @@ int wire_peek_field(const u8 *data, size_t size, struct wire_field *field)
 		return 0;
 	}
 	return -EBADMSG;
+}
+
+u8 *wire_close(u8 *body, u8 *end)
+{
+	size_t size = (size_t)(end - body), extra = 0;
+
+	for (size_t rest = size >> 7; rest; rest >>= 7)
+		extra++;
+	if (extra)
+		memmove(body + extra, body, size);
+	wire_put_varint(body - 1, size);
+	return end + extra;
 }

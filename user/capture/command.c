@@ -1,5 +1,6 @@
 #include "capture/command.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +13,19 @@ struct command {
 	const char *name;
 	pid_t pid;
 	int pidfd;
-	int channel; /* takes the word to go, and gives back errno or, by closing, success */
+	int channel; /* a byte lets the child exec; it answers with errno, or closes on success */
 	bool released;
 };
+
+static void leave_terminal(void)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++) {
+		if (isatty(fd))
+			dup2(null, fd);
+	}
+}
 
 static _Noreturn void command_child(char *const argv[], int channel)
 {
@@ -32,7 +43,8 @@ static _Noreturn void command_child(char *const argv[], int channel)
 	_exit(127);
 }
 
-int command_new(char *const argv[], struct command **out, struct ktally_error *err)
+int command_new(char *const argv[], bool off_terminal, struct command **out,
+		struct ktally_error *err)
 {
 	struct command *command = calloc(1, sizeof(*command));
 	int channel[2], ret;
@@ -46,6 +58,8 @@ int command_new(char *const argv[], struct command **out, struct ktally_error *e
 	command->pid = fork();
 	if (!command->pid) {
 		close(channel[0]);
+		if (off_terminal)
+			leave_terminal();
 		command_child(argv, channel[1]);
 	}
 	close(channel[1]);
@@ -65,7 +79,7 @@ void command_free(struct command *command)
 {
 	if (!command)
 		return;
-	/* The child takes the end of the channel as the word not to go. */
+	/* A child that is still waiting exits when the channel closes. */
 	if (command->channel >= 0)
 		close(command->channel);
 	if (command->pid > 0 && !command->released)

@@ -1,13 +1,16 @@
-/* A command that is forked now and runs later, so that it is observed from its first instruction.
- */
+/* A command that is forked now and runs later, so that sampling sees its first instruction. */
 #pragma once
 
 #include "base/error.h"
 
 struct command;
 
-/* The command gets an empty signal mask, and the caller's limits as they are now. */
-int command_new(char *const argv[], struct command **command, struct ktally_error *err);
+/*
+ * The command gets an empty signal mask, and the caller's limits as they are now. With
+ * `off_terminal`, it gets /dev/null for each standard stream that is a terminal.
+ */
+int command_new(char *const argv[], bool off_terminal, struct command **command,
+		struct ktally_error *err);
 /* Ends a command that was never released; one that runs is left running. Accepts NULL. */
 void command_free(struct command *command);
 

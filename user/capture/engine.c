@@ -1,29 +1,43 @@
 #include "capture/engine.h"
 
 #include <bpf/bpf.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "binaries/file.h"
 #include "capture/features.h"
-
-#include <ktally.skel.h>
+#include "capture/hooks.h"
+#include "capture/objects.h"
 
 #define TABLE_ENTRIES 32768
 #define HASH_ENTRY_OVERHEAD 64 /* the kernel's own share of an element and its bucket */
 
 struct engine {
-	struct ktally_bpf *skeleton;
+	struct bpf_object *object;
+	struct hooks hooks;
+	bool baseline;
+	struct config config;
 	const struct capture_options *options;
 	struct sizes sizes;
+	struct walkers *walkers;
 	enum unwind_mode unwind;
 	u32 cpu_count;
+	u32 slot_count; /* one for each CPU, and those for uprobes */
 	struct cpu_state *cpus;
+	struct control *control;
 	u64 *members, *remaps;
+	int map_fds[ENGINE_MAP_COUNT];
 };
+
+static struct bpf_map *engine_map(const struct engine *engine, const char *name)
+{
+	return bpf_object__find_map_by_name(engine->object, name);
+}
 
 static size_t map_size(const struct bpf_map *map)
 {
@@ -59,109 +73,162 @@ static enum unwind_mode choose_unwind_mode(const struct capture_options *options
 	return UNWIND_FRAME_POINTERS;
 }
 
-/* Only the programs that this run needs are verified. */
-static void engine_choose_programs(struct engine *engine, struct config *config)
+static enum task_filter choose_filter(const struct target *target)
 {
-	const struct capture_options *options = engine->options;
-	struct ktally_bpf *skeleton = engine->skeleton;
-	bool counters = false, tracepoints = false, off_cpu = false;
-
-	for (u32 i = 0; i < options->sampler_count; i++) {
-		const struct sampler *sampler = &options->samplers[i];
-
-		config->periods[i] = sampler->period;
-		if (sampler->unit == WEIGHT_OFF_CPU_NS) {
-			config->off_cpu_sampler = i;
-			off_cpu = true;
-		} else if (sampler->type == PERF_TYPE_TRACEPOINT) {
-			tracepoints = true;
-		} else {
-			counters = true;
-		}
+	switch (target->kind) {
+	case TARGET_THREADS:
+		return FILTER_THREADS;
+	case TARGET_NAME:
+		return FILTER_NAME;
+	case TARGET_USER:
+		return FILTER_USER;
+	case TARGET_CGROUP:
+		return FILTER_CGROUP;
+	case TARGET_MACHINE:
+		return FILTER_NONE;
+	default:
+		return FILTER_MEMBERS;
 	}
-	bpf_program__set_autoload(skeleton->progs.on_sample, counters);
-	bpf_program__set_autoload(skeleton->progs.on_tracepoint, tracepoints);
-	bpf_program__set_autoload(skeleton->progs.on_switch, off_cpu);
-	bpf_program__set_autoload(skeleton->progs.on_fork, config->filter == FILTER_MEMBERS);
-	bpf_program__set_autoload(skeleton->progs.find_waiting,
-				  off_cpu && options->target.kind != TARGET_COMMAND &&
-					  !options->no_stacks && !features_check_unwinding(NULL));
-	bpf_program__set_autoattach(skeleton->progs.find_waiting, false);
+}
+
+static u32 count_choices(const struct target *target)
+{
+	if (target->kind == TARGET_NAME)
+		return MAX_CHOSEN_NAMES;
+	return target->kind == TARGET_THREADS ? (u32)target->pid_count : 1;
+}
+
+static void engine_size_maps(const struct engine *engine)
+{
+	const struct sizes *sizes = &engine->sizes;
+	const struct {
+		const char *name;
+		u32 entries;
+	} maps[] = {
+		{ "cpus", engine->slot_count },
+		{ "scratches", engine->slot_count + 1 },
+		{ "members", MAX_PIDS / (engine->baseline ? 8 : 64) },
+		{ "stack_ids", sizes->stack_ids },
+		{ "even_counts", sizes->count_entries },
+		{ "odd_counts", sizes->count_entries },
+		{ "waits", sizes->waits },
+		{ "verdicts", engine->options->judge ? MAX_VERDICTS : 1 },
+		{ "ring", sizes->ring_bytes },
+		{ "choices", count_choices(&engine->options->target) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+		bpf_map__set_max_entries(engine_map(engine, maps[i].name), maps[i].entries);
+	if (engine->unwind != UNWIND_TABLES)
+		return;
+	bpf_map__set_max_entries(engine_map(engine, "tables"), TABLE_ENTRIES);
+	if (!engine->baseline)
+		bpf_map__set_map_flags(engine_map(engine, "tables"), BPF_F_NO_PREALLOC);
 }
 
 static void engine_configure(struct engine *engine)
 {
 	const struct capture_options *options = engine->options;
 	const struct target *target = &options->target;
-	struct ktally_bpf *skeleton = engine->skeleton;
 	const struct sizes *sizes = &engine->sizes;
-	struct config config = {
-		.filter = target->kind == TARGET_MACHINE  ? FILTER_NONE
-			  : target->kind == TARGET_CGROUP ? FILTER_CGROUP
-							  : FILTER_MEMBERS,
+
+	engine->config = (struct config){
+		.filter = choose_filter(target),
+		.uid = target->uid,
+		.some_cpus = target->cpus,
 		.unwind = engine->unwind,
 		.timeline = options->timeline,
 		.cgroups = options->cgroups,
+		.v1_controller = options->v1_controller,
+		.screen = options->judge,
 		.idle = options->idle,
 		.command_pid = target->kind == TARGET_COMMAND ? target->pids[0] : 0,
 		.seen_mask = sizes->stack_ids - 1,
-		.spare_scratch = engine->cpu_count,
+		.heap_sampler = MAX_SAMPLERS,
+		.thread_clock = capture_thread_clock(options),
+		.inherited =
+			options->sampler_count > 1 &&
+			(options->spare_bystanders || capture_thread_clock(options) < MAX_SAMPLERS),
+		.cpu_count = engine->cpu_count,
+		.spare_scratch = engine->slot_count,
 		.drain_keys = sizes->drain_keys,
 		.ring_bytes = sizes->ring_bytes,
+		.page_bytes = (u64)getpagesize(),
 		.min_off_cpu_ns = options->min_off_cpu_ns,
 	};
-
-	engine_choose_programs(engine, &config);
-	skeleton->rodata->config = config;
-	bpf_map__set_max_entries(skeleton->maps.cpus, engine->cpu_count);
-	bpf_map__set_max_entries(skeleton->maps.scratches, engine->cpu_count + 1);
-	bpf_map__set_max_entries(skeleton->maps.stack_ids, sizes->stack_ids);
-	bpf_map__set_max_entries(skeleton->maps.even_counts, sizes->count_entries);
-	bpf_map__set_max_entries(skeleton->maps.odd_counts, sizes->count_entries);
-	bpf_map__set_max_entries(skeleton->maps.waits, sizes->waits);
-	bpf_map__set_max_entries(skeleton->maps.ring, sizes->ring_bytes);
-	if (engine->unwind == UNWIND_TABLES) {
-		bpf_map__set_max_entries(skeleton->maps.tables, TABLE_ENTRIES);
-		bpf_map__set_map_flags(skeleton->maps.tables, BPF_F_NO_PREALLOC);
+	for (u32 i = 0; i < options->sampler_count; i++) {
+		engine->config.periods[i] = options->samplers[i].period;
+		if (options->samplers[i].unit == WEIGHT_OFF_CPU_NS)
+			engine->config.off_cpu_sampler = i;
+		if (options->samplers[i].unit == WEIGHT_BYTES)
+			engine->config.heap_sampler = i;
 	}
+	engine_size_maps(engine);
+	hooks_choose(&engine->hooks);
 }
 
-static int load_error(struct ktally_error *err, int code, const char *step)
+static int engine_share_maps(struct engine *engine, struct ktally_error *err)
 {
-	const char *cure = "run 'ktally doctor', or set KTALLY_DEBUG=1 to see why";
+	static const char *const names[ENGINE_MAP_COUNT] = {
+		[MAP_RING] = "ring",
+		[MAP_POOL] = "current_pool",
+		[MAP_WAITS] = "waits",
+		[MAP_EVEN_COUNTS] = "even_counts",
+		[MAP_ODD_COUNTS] = "odd_counts",
+		[MAP_SIDEBAND] = "sideband",
+		[MAP_CHOICES] = "choices",
+		[MAP_VERDICTS] = "verdicts",
+	};
 
-	if (code == -EPERM)
-		cure = "run it as root outside a user namespace, where neither seccomp nor "
-		       "lockdown forbids BPF";
-	else if (code == -ENOMEM)
-		cure = "raise this cgroup's memory limit, or lower the rate";
-	errno = -code;
-	return error_set(err, code, "cannot %s the BPF programs: %m; %s", step, cure);
+	for (size_t i = 0; i < ENGINE_MAP_COUNT; i++)
+		engine->map_fds[i] = bpf_map__fd(engine_map(engine, names[i]));
+	engine->cpus = map_share(engine_map(engine, "cpus"));
+	engine->control = map_share(engine_map(engine, ".data.control"));
+	engine->members = map_share(engine_map(engine, "members"));
+	engine->remaps = map_share(engine_map(engine, "remaps"));
+	if (!engine->cpus || !engine->control || !engine->members || !engine->remaps)
+		return error_errno(err, "cannot map the BPF programs' memory");
+	for (u32 cpu = 0; engine->config.some_cpus && cpu < engine->cpu_count; cpu++)
+		engine->cpus[cpu].left_out = !cpu_list_has(engine->options->target.cpus, cpu);
+	return 0;
+}
+
+/* libbpf has no way to add the argument by which the program knows this call's registers. */
+static int engine_find_self(const struct engine *engine)
+{
+	union bpf_attr run;
+
+	memset(&run, 0, sizeof(run));
+	run.test.prog_fd =
+		(u32)bpf_program__fd(bpf_object__find_program_by_name(engine->object, "find_self"));
+	if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run), SELF_MARK))
+		return -errno;
+	return run.test.retval ? -EOPNOTSUPP : 0;
 }
 
 static int engine_load(struct engine *engine, int cgroup_fd, struct ktally_error *err)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run);
-	struct ktally_bpf *skeleton = engine->skeleton;
+	int ret = bpf_map__set_initial_value(engine_map(engine, ".rodata.config"), &engine->config,
+					     sizeof(engine->config))
+			  ?: bpf_object__load(engine->object);
 	u32 zero = 0;
-	int ret = ktally_bpf__load(skeleton);
 
 	if (ret)
-		return load_error(err, ret, "load");
-	engine->cpus = map_share(skeleton->maps.cpus);
-	engine->members = map_share(skeleton->maps.members);
-	engine->remaps = map_share(skeleton->maps.remaps);
-	if (!engine->cpus || !engine->members || !engine->remaps)
-		return error_errno(err, "cannot map the BPF programs' memory");
-	engine_invalidate_all(engine);
-	ret = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.find_self), &run);
-	if (!ret && cgroup_fd >= 0)
-		ret = bpf_map_update_elem(bpf_map__fd(skeleton->maps.target_cgroup), &zero,
-					  &cgroup_fd, BPF_ANY);
+		return features_explain_failure(err, ret, "load");
+	ret = engine_share_maps(engine, err);
 	if (ret)
-		return load_error(err, ret, "set up");
-	ret = ktally_bpf__attach(skeleton);
-	return ret ? load_error(err, ret, "attach") : 0;
+		return ret;
+	engine->walkers = walkers_new(engine->object, engine->baseline, &engine->config,
+				      engine->control, engine->options->log);
+	if (!engine->walkers)
+		return error_no_memory(err);
+	engine_invalidate_all(engine);
+	ret = engine_find_self(engine);
+	if (!ret && cgroup_fd >= 0)
+		ret = bpf_map_update_elem(bpf_map__fd(engine_map(engine, "target_cgroup")), &zero,
+					  &cgroup_fd, BPF_ANY);
+	return ret ? features_explain_failure(err, ret, "set up")
+		   : hooks_attach(&engine->hooks, err);
 }
 
 int engine_new(const struct capture_options *options, int cgroup_fd, struct engine **out,
@@ -170,6 +237,7 @@ int engine_new(const struct capture_options *options, int cgroup_fd, struct engi
 	struct engine *engine = calloc(1, sizeof(*engine));
 	int ret = libbpf_num_possible_cpus();
 	struct sysinfo machine = { 0 };
+	int types;
 
 	if (!engine)
 		return error_no_memory(err);
@@ -181,14 +249,27 @@ int engine_new(const struct capture_options *options, int cgroup_fd, struct engi
 	engine->options = options;
 	engine->cpu_count = (u32)ret;
 	engine->sizes = sizes_choose(options, (u32)get_nprocs(), machine.procs);
+	engine->slot_count = engine->cpu_count;
+	if (engine->sizes.shared_slots)
+		engine->slot_count += engine->cpu_count + engine->sizes.shared_slots;
 	engine->unwind = choose_unwind_mode(options);
-	engine->skeleton = ktally_bpf__open();
-	if (!engine->skeleton) {
-		ret = load_error(err, -errno, "open");
+	ret = probe_features(&engine->hooks.features, err);
+	if (ret)
+		goto fail;
+	for (enum kernel_feature feature = 0; feature < KERNEL_FEATURE_COUNT; feature++)
+		if (!engine_kernel_has(engine, feature))
+			log_debug(options->log, "the kernel lacks %s",
+				  kernel_feature_info(feature)->name);
+	engine->baseline = features_call_for_baseline(&engine->hooks.features);
+	engine->hooks.options = options;
+	engine->hooks.object = engine->object = object_open(FIRST_OBJECT, engine->baseline, &types);
+	if (!engine->object) {
+		ret = features_explain_failure(err, -errno, "open");
 		goto fail;
 	}
 	engine_configure(engine);
 	ret = engine_load(engine, cgroup_fd, err);
+	file_close(&types);
 	if (ret)
 		goto fail;
 	*out = engine;
@@ -202,11 +283,14 @@ void engine_free(struct engine *engine)
 {
 	if (!engine)
 		return;
-	if (engine->skeleton) {
-		map_unshare(engine->skeleton->maps.cpus, engine->cpus);
-		map_unshare(engine->skeleton->maps.members, engine->members);
-		map_unshare(engine->skeleton->maps.remaps, engine->remaps);
-		ktally_bpf__destroy(engine->skeleton);
+	walkers_free(engine->walkers);
+	hooks_detach(&engine->hooks);
+	if (engine->object) {
+		map_unshare(engine_map(engine, "cpus"), engine->cpus);
+		map_unshare(engine_map(engine, ".data.control"), engine->control);
+		map_unshare(engine_map(engine, "members"), engine->members);
+		map_unshare(engine_map(engine, "remaps"), engine->remaps);
+		bpf_object__close(engine->object);
 	}
 	free(engine);
 }
@@ -226,36 +310,76 @@ u32 engine_cpu_count(const struct engine *engine)
 	return engine->cpu_count;
 }
 
+bool engine_kernel_has(const struct engine *engine, enum kernel_feature feature)
+{
+	return engine->hooks.features.has[feature];
+}
+
 int engine_map_fd(const struct engine *engine, enum engine_map map)
 {
-	const struct bpf_map *maps[] = {
-		[MAP_RING] = engine->skeleton->maps.ring,
-		[MAP_POOL] = engine->skeleton->maps.current_pool,
-		[MAP_TABLES] = engine->skeleton->maps.tables,
-		[MAP_WAITS] = engine->skeleton->maps.waits,
-		[MAP_EVEN_COUNTS] = engine->skeleton->maps.even_counts,
-		[MAP_ODD_COUNTS] = engine->skeleton->maps.odd_counts,
-	};
+	return engine->map_fds[map];
+}
 
-	return bpf_map__fd(maps[map]);
+struct walkers *engine_walkers(const struct engine *engine)
+{
+	return engine->walkers;
 }
 
 int engine_attach(struct engine *engine, int perf_fd, u32 sampler, struct ktally_error *err)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, link, .perf_event.bpf_cookie = sampler);
-	bool tracepoint = engine->options->samplers[sampler].type == PERF_TYPE_TRACEPOINT;
-	const struct bpf_program *program = tracepoint ? engine->skeleton->progs.on_tracepoint
-						       : engine->skeleton->progs.on_sample;
-	int fd = bpf_link_create(bpf_program__fd(program), perf_fd, BPF_PERF_EVENT, &link);
+	return hooks_attach_sampler(&engine->hooks, perf_fd, sampler, err);
+}
 
-	return fd < 0 ? load_error(err, fd, "attach") : fd;
+int engine_attach_uprobe(struct engine *engine, u32 sampler, int fd, const struct probe_site *site,
+			 u32 pid, struct bpf_link **link, struct ktally_error *err)
+{
+	return hooks_attach_uprobe(&engine->hooks, sampler, fd, site, pid, link, err);
+}
+
+/* The baseline programs keep a byte for each process, and the others a bit. */
+static u32 member_bit(const struct engine *engine, u32 pid)
+{
+	return engine->baseline ? pid * 8 : pid;
 }
 
 void engine_add_member(struct engine *engine, u32 pid)
 {
+	u32 bit = member_bit(engine, pid);
+
 	if (pid < MAX_PIDS)
-		__atomic_fetch_or(&engine->members[pid / 64], UINT64_C(1) << pid % 64,
+		__atomic_fetch_or(&engine->members[bit / 64], UINT64_C(1) << bit % 64,
 				  __ATOMIC_SEQ_CST);
+}
+
+bool engine_samples_process(const struct engine *engine, u32 pid)
+{
+	u32 bit = member_bit(engine, pid);
+
+	if (engine->options->target.kind == TARGET_MACHINE)
+		return true;
+	return pid < MAX_PIDS &&
+	       __atomic_load_n(&engine->members[bit / 64], __ATOMIC_RELAXED) >> bit % 64 & 1;
+}
+
+u64 engine_remap_time(const struct engine *engine, u32 pid)
+{
+	return __atomic_load_n(&engine->remaps[pid % REMAP_SLOTS], __ATOMIC_SEQ_CST);
+}
+
+u64 engine_missed_changes(const struct engine *engine)
+{
+	return hooks_missed_changes(&engine->hooks);
+}
+
+void engine_set_table(struct engine *engine, u32 pid, const struct process_table *table)
+{
+	int map = bpf_map__fd(engine_map(engine, "tables"));
+
+	if (table)
+		bpf_map_update_elem(map, &pid, table, BPF_ANY);
+	else
+		bpf_map_delete_elem(map, &pid);
+	__atomic_fetch_add(&engine->control->table_changes, 1, __ATOMIC_SEQ_CST);
 }
 
 void engine_invalidate(struct engine *engine, u32 pid)
@@ -266,14 +390,14 @@ void engine_invalidate(struct engine *engine, u32 pid)
 /* A secret seed also keeps a program from shaping two stacks with one id. */
 void engine_invalidate_all(struct engine *engine)
 {
-	__atomic_store_n(&engine->skeleton->bss->control.seed,
-			 (u64)arc4random() << 32 | arc4random(), __ATOMIC_SEQ_CST);
+	__atomic_store_n(&engine->control->seed, (u64)arc4random() << 32 | arc4random(),
+			 __ATOMIC_SEQ_CST);
 }
 
 void engine_quiesce(const struct engine *engine)
 {
-	for (u32 cpu = 0; cpu < engine->cpu_count; cpu++) {
-		const __u64 *sequence = &engine->cpus[cpu].sequence;
+	for (u32 slot = 0; slot < engine->slot_count; slot++) {
+		const __u64 *sequence = &engine->cpus[slot].sequence;
 		u64 seen = __atomic_load_n(sequence, __ATOMIC_SEQ_CST);
 
 		while (seen & 1 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
@@ -283,15 +407,25 @@ void engine_quiesce(const struct engine *engine)
 
 void engine_set_generation(struct engine *engine, u32 generation)
 {
-	__atomic_store_n(&engine->skeleton->bss->control.generation, generation, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&engine->control->generation, generation, __ATOMIC_SEQ_CST);
 	engine_quiesce(engine);
+}
+
+void engine_set_napping(struct engine *engine, bool napping)
+{
+	__atomic_store_n(&engine->control->napping, napping, __ATOMIC_SEQ_CST);
+}
+
+void engine_choose_clocks(struct engine *engine, enum clock_kind kind)
+{
+	__atomic_store_n(&engine->control->clocks, kind, __ATOMIC_SEQ_CST);
 }
 
 void engine_take_counters(struct engine *engine, u32 generation, struct cpu_counters *sum)
 {
 	*sum = (struct cpu_counters){ 0 };
-	for (u32 cpu = 0; cpu < engine->cpu_count; cpu++) {
-		struct cpu_counters *counters = &engine->cpus[cpu].counters[generation & 1];
+	for (u32 slot = 0; slot < engine->slot_count; slot++) {
+		struct cpu_counters *counters = &engine->cpus[slot].counters[generation & 1];
 
 		sum->taken += counters->taken;
 		for (size_t i = 0; i < engine->options->sampler_count; i++) {
@@ -302,14 +436,41 @@ void engine_take_counters(struct engine *engine, u32 generation, struct cpu_coun
 	}
 }
 
-int engine_find_waiting(struct engine *engine, int (*make_room)(void *context), void *context)
+u64 engine_thread_clock_ticks(const struct engine *engine)
 {
-	const struct bpf_program *program = engine->skeleton->progs.find_waiting;
+	u64 sum = 0;
+
+	for (u32 cpu = 0; cpu < engine->cpu_count; cpu++)
+		sum += __atomic_load_n(&engine->cpus[cpu].hits[engine->config.thread_clock],
+				       __ATOMIC_RELAXED);
+	return sum;
+}
+
+u64 engine_lost_frees(const struct engine *engine)
+{
+	u64 sum = 0;
+
+	for (u32 cpu = 0; cpu < engine->cpu_count; cpu++)
+		sum += __atomic_load_n(&engine->cpus[cpu].lost_frees, __ATOMIC_RELAXED);
+	return sum;
+}
+
+/* Kind 0 is the first set of programs. NULL for a runtime whose set does not run. */
+static struct bpf_object *engine_object(const struct engine *engine, u32 kind)
+{
+	return kind ? walkers_object(engine->walkers, kind) : engine->object;
+}
+
+static int engine_iterate(struct engine *engine, const struct bpf_object *object,
+			  int (*make_room)(void *context), void *context)
+{
+	const struct bpf_program *program =
+		bpf_object__find_program_by_name(object, "find_waiting");
 	struct bpf_link *link;
 	int fd, ret = 0;
 	char nothing;
 
-	if (!bpf_program__autoload(program))
+	if (!object_runs(object, "find_waiting"))
 		return 0;
 	link = bpf_program__attach_iter(program, NULL);
 	fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
@@ -323,37 +484,90 @@ int engine_find_waiting(struct engine *engine, int (*make_room)(void *context), 
 	return ret;
 }
 
-void engine_get_stats(const struct engine *engine, struct capture_stats *stats)
+int engine_announce_tasks(struct engine *engine, struct ktally_error *err)
 {
-	u64 own_ns = 0, kernels_ns = 0;
-	struct bpf_program *program;
-	struct bpf_map *map;
+	struct bpf_link *link = bpf_program__attach_iter(
+		bpf_object__find_program_by_name(engine->object, "announce_tasks"), NULL);
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	int ret = fd < 0 ? features_explain_failure(err, -errno, "attach") : 0;
+	char nothing;
 
-	bpf_object__for_each_map(map, engine->skeleton->obj) {
-		u64 entries = bpf_map__max_entries(map);
-
-		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
-			stats->map_bytes += entries;
-		else if (bpf_map__map_flags(map) & BPF_F_NO_PREALLOC)
-			stats->map_bytes += entries * 2 * sizeof(void *);
-		else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
-			stats->map_bytes += map_size(map) + entries * (bpf_map__key_size(map) +
-								       HASH_ENTRY_OVERHEAD);
-		else
-			stats->map_bytes += map_size(map);
+	if (fd >= 0) {
+		while (read(fd, &nothing, 1) < 0 && errno == EAGAIN)
+			continue;
+		close(fd);
 	}
-	bpf_object__for_each_program(program, engine->skeleton->obj) {
+	bpf_link__destroy(link);
+	return ret;
+}
+
+int engine_find_waiting(struct engine *engine, int (*make_room)(void *context), void *context)
+{
+	int ret = 0;
+
+	for (u32 kind = 0; !ret && kind <= MAX_RUNTIME_KINDS; kind++) {
+		const struct bpf_object *object = engine_object(engine, kind);
+
+		if (object)
+			ret = engine_iterate(engine, object, make_room, context);
+	}
+	return ret;
+}
+
+static u64 map_memory(const struct bpf_map *map)
+{
+	u64 entries = bpf_map__max_entries(map);
+
+	if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+		return entries;
+	if (bpf_map__map_flags(map) & BPF_F_NO_PREALLOC)
+		return entries * 2 * sizeof(void *);
+	if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
+		return map_size(map) + entries * (bpf_map__key_size(map) + HASH_ENTRY_OVERHEAD);
+	return map_size(map);
+}
+
+/* Gives the time that an object's programs have run, if the kernel keeps it. Logs their size. */
+static u64 engine_run_time(const struct engine *engine, const struct bpf_object *object,
+			   const char *kind)
+{
+	struct bpf_program *program;
+	u64 total = 0;
+
+	bpf_object__for_each_program(program, object) {
 		struct bpf_prog_info info = { 0 };
 		u32 size = sizeof(info);
 
 		if (!bpf_program__autoload(program) ||
 		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 			continue;
-		kernels_ns += info.run_time_ns;
-		log_debug(engine->options->log, "program %s: %u instructions verified",
+		total += info.run_time_ns;
+		log_debug(engine->options->log, "%s %s: %u instructions verified", kind,
 			  bpf_program__name(program), info.verified_insns);
 	}
-	for (u32 cpu = 0; cpu < engine->cpu_count; cpu++)
-		own_ns += engine->cpus[cpu].busy_ns;
+	return total;
+}
+
+void engine_get_stats(const struct engine *engine, struct capture_stats *stats)
+{
+	u64 own_ns = 0, kernels_ns = 0;
+	struct bpf_map *map;
+
+	for (u32 kind = 0; kind <= MAX_RUNTIME_KINDS; kind++) {
+		const struct bpf_object *object = engine_object(engine, kind);
+
+		if (!object)
+			continue;
+		kernels_ns += engine_run_time(engine, object, kind ? "walker" : "program");
+		bpf_object__for_each_map(map, object)
+			if (!kind || walkers_own_map(engine->walkers, map))
+				stats->map_bytes += map_memory(map);
+	}
+	for (u32 slot = 0; slot < engine->slot_count; slot++) {
+		own_ns += engine->cpus[slot].busy_ns;
+		for (size_t i = 0; i < SKIP_VERDICT_COUNT; i++)
+			stats->skipped[i] += engine->cpus[slot].skipped[i];
+	}
 	stats->bpf_ns = MAX_OF(own_ns, kernels_ns);
+	stats->withheld[WITHHELD_RECURSION] = hooks_missed_samples(&engine->hooks);
 }

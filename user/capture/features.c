@@ -1,22 +1,19 @@
 #include "capture/features.h"
 
-#include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
+#include "base/proc.h"
 #include "base/text.h"
+#include "capture/kernel_types.h"
+#include "capture/probes.h"
 
 bool process_has_capability(int capability)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return syscall(SYS_capget, &header, sets) == 0 &&
-	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK((u32)capability);
+	return capabilities_held() & CAPABILITY(capability);
 }
 
 int features_check_privileges(struct ktally_error *err)
@@ -32,10 +29,10 @@ int features_check_privileges(struct ktally_error *err)
 
 int features_check_btf(struct ktally_error *err)
 {
-	if (access("/sys/kernel/btf/vmlinux", R_OK) == 0)
+	if (access(KERNEL_TYPES_PATH, R_OK) == 0)
 		return 0;
 	return error_set(err, -ENOENT,
-			 "cannot read /sys/kernel/btf/vmlinux: mount /sys, and use a kernel built "
+			 "cannot read " KERNEL_TYPES_PATH ": mount /sys, and use a kernel built "
 			 "with CONFIG_DEBUG_INFO_BTF");
 }
 
@@ -55,19 +52,11 @@ int features_check_procfs(struct ktally_error *err)
 /* BPF and perf stamp their records by the kernel's own clock, whatever the reader's namespace. */
 int features_check_clock(struct ktally_error *err)
 {
-	FILE *file = fopen("/proc/self/timens_offsets", "re");
-	bool shifted = false;
-	char line[128];
-
-	if (!file)
+	if (!proc_clock_offset(PROC_SELF))
 		return 0;
-	while (fgets(line, sizeof(line), file))
-		shifted |= strncmp(line, "monotonic", 9) == 0 && strpbrk(line, "123456789");
-	fclose(file);
-	return shifted ? error_set(err, -EOPNOTSUPP,
-				   "this time namespace shifts the monotonic clock: run ktally "
-				   "outside it; its targets may stay inside")
-		       : 0;
+	return error_set(err, -EOPNOTSUPP,
+			 "this time namespace shifts the monotonic clock: run ktally outside it; "
+			 "its targets may stay inside");
 }
 
 static u32 version_code(u32 major, u32 minor, u32 patch)
@@ -91,8 +80,8 @@ static u32 version_parse(const char *text)
 }
 
 /*
- * From 5.19, bpf_probe_read_user() could take a lock that the interrupted code holds. Trying it
- * would be the freeze itself, so this alone goes by version.
+ * From 5.19 until a fix, bpf_probe_read_user() could wait for a lock that the interrupted code
+ * holds. A test for that could freeze the machine, so this is the one check that goes by version.
  */
 bool kernel_reads_user_memory_safely(const char *release, const char *version)
 {
@@ -105,16 +94,8 @@ bool kernel_reads_user_memory_safely(const char *release, const char *version)
 
 int features_check_unwinding(struct ktally_error *err)
 {
-	static const enum bpf_func_id helpers[] = { BPF_FUNC_loop,
-						    BPF_FUNC_ringbuf_reserve_dynptr };
 	struct utsname kernel;
 
-	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
-		if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helpers[i], NULL) == 0)
-			return error_set(err, -EOPNOTSUPP,
-					 "this kernel's BPF lacks bpf_loop or dynamic pointers; "
-					 "Linux 6.1.36 has both");
-	}
 	if (uname(&kernel) == 0 && !kernel_reads_user_memory_safely(kernel.release, kernel.version))
 		return error_set(err, -EOPNOTSUPP,
 				 "reading user stacks from BPF can freeze Linux %s; 6.1.36, 6.3.10 "
@@ -125,16 +106,31 @@ int features_check_unwinding(struct ktally_error *err)
 
 s64 sysctl_number(const char *name, s64 fallback)
 {
-	char text[128];
-	s64 number = fallback;
-	FILE *file;
+	char path[128], text[32];
 
-	snprintf(text, sizeof(text), "/proc/sys/%s", name);
-	file = fopen(text, "re");
-	if (!file)
-		return fallback;
-	if (fgets(text, sizeof(text), file))
-		number = strtoll(text, NULL, 10);
-	fclose(file);
-	return number;
+	snprintf(path, sizeof(path), "/proc/sys/%s", name);
+	return proc_read_path(path, text, sizeof(text)) ? strtoll(text, NULL, 10) : fallback;
+}
+
+int features_explain_failure(struct ktally_error *err, int code, const char *step)
+{
+	const char *cure = "run 'ktally doctor', or set KTALLY_DEBUG=1 to see why";
+
+	if (probe_lockdown())
+		return error_set(
+			err, -EPERM,
+			"kernel lockdown is at 'confidentiality', which forbids BPF to read "
+			"the kernel's memory: boot with lockdown=integrity, which allows it");
+	if (probe_too_old())
+		cure = "this kernel's BPF is too old: ktally needs that of Linux 5.10";
+	else if (code == -EPERM && probe_memlock_limit())
+		cure = "before Linux 5.11 their memory counts as locked: raise 'ulimit -l', or "
+		       "grant CAP_SYS_RESOURCE";
+	else if (code == -EPERM)
+		cure = "run it as root outside a user namespace, where no seccomp filter or "
+		       "security policy forbids BPF";
+	else if (code == -ENOMEM)
+		cure = "raise this cgroup's memory limit, or lower the rate";
+	errno = -code;
+	return error_set(err, code, "cannot %s the BPF programs: %m; %s", step, cure);
 }

@@ -10,7 +10,7 @@ int features_check_privileges(struct ktally_error *err);
 int features_check_btf(struct ktally_error *err);
 int features_check_procfs(struct ktally_error *err);
 int features_check_clock(struct ktally_error *err);
-/* Whether BPF can walk stacks by unwind tables. Needs the privileges. */
+/* Whether BPF can safely read user memory, as walking a stack by its unwind tables does. */
 int features_check_unwinding(struct ktally_error *err);
 
 /* Takes the release and version as uname gives them. */
@@ -18,3 +18,6 @@ bool kernel_reads_user_memory_safely(const char *release, const char *version);
 
 /* The number in a file under /proc/sys, or `fallback`. */
 s64 sysctl_number(const char *name, s64 fallback);
+
+/* Says why a step, such as "load", has failed for the BPF programs. Gives `code`. */
+int features_explain_failure(struct ktally_error *err, int code, const char *step);

@@ -1,40 +1,34 @@
 #include "capture/perf.h"
 
-#include <inttypes.h>
+#include <bpf/bpf.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "capture/features.h"
+#include "capture/perf_open.h"
 #include "capture/sideband.h"
+#include "capture/thread_clocks.h"
 
-/* Following each thread on each CPU takes a descriptor. Past this, listen to all and filter. */
+/*
+ * A follower is an event that reports what one thread and its children do on one CPU. Each takes a
+ * descriptor. If more than this were needed, the whole machine's records are read and filtered.
+ */
 #define MAX_FOLLOWERS 8192
-
-struct descriptors {
-	VEC(int) fds;
-};
-
-/* What a sampling event is bound to, as perf_event_open() takes it. */
-struct scope {
-	int pid, cpu;
-	unsigned long flags;
-};
-
-/* For an event that need only exist: a tracepoint's program runs anyway, and on every CPU. */
-#define SCOPE_SELF ((struct scope){ .cpu = -1 })
 
 struct cpu_events {
 	int anchor; /* owns the ring; -1 while the CPU is offline */
 	struct sideband_ring ring;
 	u64 running_ns;
-	struct descriptors own;	      /* die when the CPU goes offline */
+	u64 lost, lost_by_closed; /* records dropped: by the open events, and by earlier ones */
+	/* The kernel stops these three kinds when the CPU goes offline. */
+	struct descriptors listeners; /* the anchor, and the event that follows the cgroup */
+	struct descriptors samplers;
+	struct descriptors clock;     /* takes the place of the threads' clocks */
 	struct descriptors followers; /* belong to threads, and write to this CPU's ring */
 };
 
@@ -45,116 +39,19 @@ struct perf_events {
 	bool whole_cpus;	    /* the anchors report all processes */
 	bool adopted;		    /* followers have been added since the start */
 	struct descriptors roaming; /* samplers that belong to no CPU */
+	struct thread_clocks clocks;
+	bool cpu_clocks;    /* each CPU has its `clock` */
+	u64 missed_changes; /* as last reported by the engine */
+	u64 refresh_time;
 	u32 cpu_count;
 	struct cpu_events cpus[];
 };
 
-/* Takes over `fd`, or passes on the failure that it is. */
-static int descriptors_add(struct descriptors *list, int fd, struct ktally_error *err)
-{
-	if (fd < 0)
-		return fd;
-	if (vec_push(&list->fds, fd) == 0)
-		return 0;
-	close(fd);
-	return error_no_memory(err);
-}
-
-static void descriptors_close(struct descriptors *list)
-{
-	vec_for_each(fd, &list->fds)
-		close(*fd);
-	vec_free(&list->fds);
-}
-
-static int event_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
-{
-	int fd =
-		(int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-static int open_error(struct ktally_error *err, int code, const char *what)
-{
-	const char *cure = "run 'ktally doctor'";
-
-	if (code == -EMFILE)
-		cure = "raise 'ulimit -n'";
-	else if (code == -EACCES && sysctl_number("kernel/perf_event_paranoid", 0) > 2)
-		cure = "use sudo, grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2";
-	else if (code == -EACCES || code == -EPERM)
-		cure = "use sudo, or grant CAP_PERFMON and let seccomp allow perf_event_open";
-	errno = -code;
-	return error_set(err, code, "cannot open a perf event for %s: %m; %s", what, cure);
-}
-
-static bool scope_is_self(struct scope scope)
-{
-	return !scope.pid && scope.cpu < 0;
-}
-
-static int sampler_open(const struct sampler *sampler, bool idle, struct scope scope,
-			struct ktally_error *err)
-{
-	s64 max_rate = sysctl_number("kernel/perf_event_max_sample_rate", INT64_MAX);
-	bool clock = sampler->unit == WEIGHT_CPU_NS;
-	u64 rate = clock ? NS_PER_SEC / sampler->period : sampler->frequency;
-	struct perf_event_attr attr = {
-		.type = sampler->type,
-		.size = sizeof(attr),
-		.config = sampler->config,
-		.sample_period = sampler->frequency ?: sampler->period,
-		.freq = sampler->frequency != 0,
-		.exclude_idle = clock && !idle,
-		.disabled = scope_is_self(scope),
-		.inherit = scope.pid && scope.cpu < 0,
-	};
-	int fd;
-
-	if (rate > (u64)max_rate)
-		return error_set(err, -EINVAL,
-				 "%" PRIu64 " Hz is above the kernel's limit of %" PRId64
-				 ": ask for less, or raise kernel.perf_event_max_sample_rate",
-				 rate, max_rate);
-	fd = event_open(&attr, scope.pid, scope.cpu, scope.flags);
-	if ((fd == -ENOENT || fd == -EOPNOTSUPP || fd == -EINVAL) &&
-	    sampler->type != PERF_TYPE_SOFTWARE && sampler->type != PERF_TYPE_TRACEPOINT)
-		return error_set(err, -EOPNOTSUPP,
-				 "this machine has no hardware counter for %s, as is usual in "
-				 "virtual machines: use -e cpu-clock",
-				 sampler->name);
-	return fd < 0 ? open_error(err, fd, sampler->name) : fd;
-}
-
 int perf_event_probe(const struct sampler *sampler, struct ktally_error *err)
 {
-	int fd = sampler_open(sampler, false, SCOPE_SELF, err);
+	int fd = sampler_check_rate(sampler, err) ?: sampler_open(sampler, false, SCOPE_SELF, err);
 
 	return fd < 0 ? fd : close(fd);
-}
-
-/* Attaches the samplers that are tracepoints, for SCOPE_SELF, or else the others. */
-static int samplers_attach(struct perf_events *events, struct scope scope,
-			   struct descriptors *links, struct ktally_error *err)
-{
-	const struct capture_options *options = events->options;
-	int ret = 0;
-
-	for (u32 i = 0; !ret && i < options->sampler_count; i++) {
-		const struct sampler *sampler = &options->samplers[i];
-		int fd;
-
-		if (sampler->unit == WEIGHT_OFF_CPU_NS ||
-		    (sampler->type == PERF_TYPE_TRACEPOINT) != scope_is_self(scope))
-			continue;
-		fd = sampler_open(sampler, options->idle, scope, err);
-		if (fd < 0)
-			return fd;
-		ret = descriptors_add(links, engine_attach(events->engine, fd, i, err), err);
-		close(fd);
-	}
-	return ret;
 }
 
 static int cpu_listen(const struct cpu_events *cpu, int fd, struct ktally_error *err)
@@ -164,9 +61,86 @@ static int cpu_listen(const struct cpu_events *cpu, int fd, struct ktally_error 
 	return 0;
 }
 
-static void cpu_close(struct cpu_events *cpu)
+/* Call it once the program is attached, which keeps the samples themselves out of the ring. */
+static int cpu_hear_throttling(struct cpu_events *cpu, int fd, u32 index,
+			       const struct sampler *sampler, struct ktally_error *err)
 {
-	descriptors_close(&cpu->own);
+	struct sideband_sampler *heard = &cpu->ring.samplers[index];
+
+	*heard = (struct sideband_sampler){ 0 };
+	if (sampler->frequency)
+		heard->interval_ns = NS_PER_SEC / sampler->frequency;
+	else if (sampler->unit == WEIGHT_CPU_NS)
+		heard->interval_ns = sampler->period;
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &heard->id))
+		return error_errno(err, "cannot identify a perf event");
+	return cpu_listen(cpu, fd, err);
+}
+
+static int sampler_attach(struct perf_events *events, u32 index, struct scope scope,
+			  struct descriptors *links, struct ktally_error *err)
+{
+	const struct sampler *sampler = &events->options->samplers[index];
+	int fd = sampler_open(sampler, events->options->idle, scope, err), ret;
+
+	if (fd < 0)
+		return fd;
+	ret = descriptors_add(links, engine_attach(events->engine, fd, index, err), err);
+	if (!ret && scope.cpu >= 0)
+		ret = cpu_hear_throttling(&events->cpus[scope.cpu], fd, index, sampler, err);
+	close(fd);
+	return ret;
+}
+
+/*
+ * With SCOPE_SELF this attaches the tracepoints. With any other scope it attaches the other
+ * samplers, except for a clock that may run on threads.
+ */
+static int samplers_attach(struct perf_events *events, struct scope scope,
+			   struct descriptors *links, struct ktally_error *err)
+{
+	const struct capture_options *options = events->options;
+	int ret = 0;
+
+	for (u32 i = 0; !ret && i < options->sampler_count; i++) {
+		const struct sampler *sampler = &options->samplers[i];
+
+		if (sampler->unit != WEIGHT_OFF_CPU_NS && sampler->type != SAMPLER_UPROBE &&
+		    (sampler->type == PERF_TYPE_TRACEPOINT) == scope_is_self(scope) &&
+		    i != events->clocks.sampler)
+			ret = sampler_attach(events, i, scope, links, err);
+	}
+	return ret;
+}
+
+static u64 event_lost_records(int fd)
+{
+	struct sideband_totals totals;
+
+	return read(fd, &totals, sizeof(totals)) == sizeof(totals) ? totals.lost : 0;
+}
+
+static u64 descriptors_lost_records(const struct descriptors *list)
+{
+	u64 lost = 0;
+
+	vec_for_each(fd, &list->fds)
+		lost += event_lost_records(*fd);
+	return lost;
+}
+
+static void cpu_close(struct perf_events *events, u32 index)
+{
+	struct cpu_events *cpu = &events->cpus[index];
+	u64 lost = descriptors_lost_records(&cpu->listeners);
+
+	cpu->lost_by_closed += lost;
+	cpu->lost -= MIN_OF(lost, cpu->lost);
+	if (cpu->listeners.fds.count)
+		bpf_map_delete_elem(engine_map_fd(events->engine, MAP_SIDEBAND), &index);
+	descriptors_close(&cpu->listeners);
+	descriptors_close(&cpu->samplers);
+	descriptors_close(&cpu->clock);
 	sideband_unmap(&cpu->ring);
 	cpu->anchor = -1;
 	cpu->running_ns = 0;
@@ -174,19 +148,28 @@ static void cpu_close(struct cpu_events *cpu)
 
 static int cpu_follow_cgroup(struct perf_events *events, u32 index, struct ktally_error *err)
 {
-	struct perf_event_attr attr = sideband_attr(true);
+	struct perf_event_attr attr = sideband_attr(events->engine, true);
 	struct cpu_events *cpu = &events->cpus[index];
 	int fd = event_open(&attr, events->cgroup_fd, (int)index, PERF_FLAG_PID_CGROUP);
 
 	if (fd < 0)
-		return open_error(err, fd, "the cgroup");
-	return descriptors_add(&cpu->own, fd, err) ?: cpu_listen(cpu, fd, err);
+		return event_open_error(err, fd, "the cgroup");
+	return descriptors_add(&cpu->listeners, fd, err) ?: cpu_listen(cpu, fd, err);
+}
+
+static int cpu_start_clock(struct perf_events *events, u32 index, struct ktally_error *err)
+{
+	return sampler_attach(events, events->clocks.sampler,
+			      (struct scope){ .pid = -1, .cpu = (int)index },
+			      &events->cpus[index].clock, err);
 }
 
 static int cpu_sample(struct perf_events *events, u32 index, struct ktally_error *err)
 {
 	struct scope scope = { .pid = -1, .cpu = (int)index };
 
+	if (!cpu_list_has(events->options->target.cpus, index))
+		return 0;
 	if (events->options->spare_bystanders) {
 		if (events->cgroup_fd < 0)
 			return 0;
@@ -197,13 +180,13 @@ static int cpu_sample(struct perf_events *events, u32 index, struct ktally_error
 		scope.pid = events->cgroup_fd;
 		scope.flags = PERF_FLAG_PID_CGROUP;
 	}
-	return samplers_attach(events, scope, &events->cpus[index].own, err);
+	return samplers_attach(events, scope, &events->cpus[index].samplers, err);
 }
 
 /* Leaves an offline CPU as it is. */
 static int cpu_open(struct perf_events *events, u32 index, struct ktally_error *err)
 {
-	struct perf_event_attr attr = sideband_attr(events->whole_cpus);
+	struct perf_event_attr attr = sideband_attr(events->engine, events->whole_cpus);
 	struct epoll_event wake = { .events = EPOLLIN };
 	struct cpu_events *cpu = &events->cpus[index];
 	int fd, ret;
@@ -211,21 +194,26 @@ static int cpu_open(struct perf_events *events, u32 index, struct ktally_error *
 	attr.ksymbol = 1;
 	fd = event_open(&attr, -1, (int)index, 0);
 	if (fd < 0)
-		return fd == -ENODEV ? 0 : open_error(err, fd, "a CPU");
+		return fd == -ENODEV ? 0 : event_open_error(err, fd, "a CPU");
 	cpu->anchor = fd;
-	ret = descriptors_add(&cpu->own, fd, err)
+	ret = descriptors_add(&cpu->listeners, fd, err)
 		      ?: sideband_map(&cpu->ring, fd, engine_sizes(events->engine)->sideband_bytes,
 				      err);
 	if (!ret && epoll_ctl(events->epoll, EPOLL_CTL_ADD, fd, &wake))
 		ret = error_errno(err, "cannot wait for a perf event");
+	if (!ret &&
+	    bpf_map_update_elem(engine_map_fd(events->engine, MAP_SIDEBAND), &index, &fd, BPF_ANY))
+		ret = error_errno(err, "cannot give BPF a perf buffer");
 	for (size_t i = 0; !ret && i < cpu->followers.fds.count; i++)
 		ret = cpu_listen(cpu, cpu->followers.fds.items[i], err);
 	if (!ret && events->cgroup_fd >= 0 && !events->whole_cpus)
 		ret = cpu_follow_cgroup(events, index, err);
 	if (!ret)
 		ret = cpu_sample(events, index, err);
+	if (!ret && events->cpu_clocks)
+		ret = cpu_start_clock(events, index, err);
 	if (ret)
-		cpu_close(cpu);
+		cpu_close(events, index);
 	return ret == -ENODEV ? 0 : ret;
 }
 
@@ -240,7 +228,7 @@ static int follow_thread(void *context, u32 tid)
 	struct following *following = context;
 	struct perf_events *events = following->events;
 	struct map_entry *thread = map_insert(&following->threads, tid);
-	struct perf_event_attr attr = sideband_attr(true);
+	struct perf_event_attr attr = sideband_attr(events->engine, true);
 	int ret = 0;
 
 	if (!thread)
@@ -257,14 +245,19 @@ static int follow_thread(void *context, u32 tid)
 		if (fd == -ESRCH)
 			break;
 		if (fd < 0)
-			return open_error(following->err, fd, "a thread");
+			return event_open_error(following->err, fd, "a thread");
 		ret = descriptors_add(&cpu->followers, fd, following->err)
 			      ?: cpu_listen(cpu, fd, following->err);
 	}
 	return ret;
 }
 
-/* A thread that an unfollowed one starts meanwhile inherits nothing, so look more than once. */
+static int follow_process(void *following, u32 pid)
+{
+	return process_for_each_thread(pid, follow_thread, following);
+}
+
+/* A thread that is not followed yet may start another meanwhile, so look more than once. */
 static int follow_processes(struct perf_events *events, struct ktally_error *err)
 {
 	const struct target *target = &events->options->target;
@@ -274,8 +267,7 @@ static int follow_processes(struct perf_events *events, struct ktally_error *err
 
 	for (int round = 0; !ret && round < 3 && before != following.threads.count; round++) {
 		before = following.threads.count;
-		for (size_t i = 0; !ret && i < target->pid_count; i++)
-			ret = process_for_each_thread(target->pids[i], follow_thread, &following);
+		ret = target_for_each_process(target, follow_process, &following, err);
 	}
 	map_free(&following.threads);
 	return ret;
@@ -286,19 +278,22 @@ static int list_thread(void *threads, u32 tid)
 	return map_insert(threads, tid) ? 0 : -ENOMEM;
 }
 
-/* All are listed first: one that had inherited its events, and got more, would count twice. */
+/*
+ * The threads are all listed before any event is opened. Otherwise a new thread could inherit
+ * events and then get its own as well, and so be sampled twice.
+ */
 static int sample_threads(struct perf_events *events, struct ktally_error *err)
 {
 	const struct target *target = &events->options->target;
 	struct map threads = { 0 };
 	int ret = 0;
 
-	for (size_t i = 0; !ret && i < target->pid_count; i++) {
-		if (process_for_each_thread(target->pids[i], list_thread, &threads))
-			ret = error_no_memory(err);
-	}
+	if (target_for_each_thread(target, list_thread, &threads, NULL))
+		ret = error_no_memory(err);
 	map_for_each(thread, &threads) {
-		struct scope scope = { .pid = (int)thread->key, .cpu = -1 };
+		struct scope scope = { .pid = (int)thread->key,
+				       .cpu = -1,
+				       .inherit = target->kind != TARGET_THREADS };
 
 		if (!ret)
 			ret = samplers_attach(events, scope, &events->roaming, err);
@@ -315,6 +310,11 @@ static int count_thread(void *count, UNUSED u32 tid)
 	return 0;
 }
 
+static int count_threads(void *count, u32 pid)
+{
+	return process_for_each_thread(pid, count_thread, count);
+}
+
 static bool may_follow(const struct perf_events *events, u64 threads)
 {
 	struct rlimit files = { 0 };
@@ -326,20 +326,19 @@ static bool may_follow(const struct perf_events *events, u64 threads)
 static bool needs_whole_cpus(const struct perf_events *events)
 {
 	const struct target *target = &events->options->target;
-	struct perf_event_attr attr = sideband_attr(false);
+	struct perf_event_attr attr = sideband_attr(events->engine, false);
 	u64 threads = 0;
 	int fd;
 
-	if (target->kind == TARGET_MACHINE)
+	if (target->kind == TARGET_MACHINE || target_is_by_trait(target))
 		return true;
 	if (target->kind == TARGET_CGROUP) {
 		/* This fails where the perf_event controller is missing, or bound to cgroup v1. */
 		fd = event_open(&attr, events->cgroup_fd, sched_getcpu(), PERF_FLAG_PID_CGROUP);
 		return fd < 0 || close(fd);
 	}
-	for (size_t i = 0; i < target->pid_count; i++)
-		process_for_each_thread(target->pids[i], count_thread, &threads);
-	return target->kind == TARGET_PROCESSES && !may_follow(events, threads);
+	target_for_each_process(target, count_threads, &threads, NULL);
+	return target->kind != TARGET_COMMAND && !may_follow(events, threads);
 }
 
 void perf_events_adopt(struct perf_events *events, u32 pid)
@@ -364,10 +363,15 @@ static void cpu_drop_ended_followers(struct cpu_events *cpu)
 	vec_for_each(fd, &cpu->followers.fds) {
 		struct pollfd state = { .fd = *fd };
 
-		if (poll(&state, 1, 0) > 0 && state.revents & POLLHUP)
+		if (poll(&state, 1, 0) > 0 && state.revents & POLLHUP) {
+			u64 lost = event_lost_records(*fd);
+
+			cpu->lost_by_closed += lost;
+			cpu->lost -= MIN_OF(lost, cpu->lost);
 			close(*fd);
-		else
+		} else {
 			cpu->followers.fds.items[kept++] = *fd;
+		}
 	}
 	cpu->followers.fds.count = kept;
 }
@@ -377,7 +381,7 @@ int perf_events_new(const struct capture_options *options, struct engine *engine
 {
 	u32 cpu_count = engine_cpu_count(engine);
 	struct perf_events *events = calloc(1, sizeof(*events) + cpu_count * sizeof(*events->cpus));
-	int ret;
+	int ret = 0;
 
 	if (!events)
 		return error_no_memory(err);
@@ -386,8 +390,12 @@ int perf_events_new(const struct capture_options *options, struct engine *engine
 	events->cgroup_fd = cgroup_fd;
 	events->epoll = epoll;
 	events->cpu_count = cpu_count;
+	events->refresh_time = clock_ns(CLOCK_MONOTONIC);
+	thread_clocks_init(&events->clocks, options, engine);
 	events->whole_cpus = needs_whole_cpus(events);
-	ret = samplers_attach(events, SCOPE_SELF, &events->roaming, err);
+	for (u32 i = 0; !ret && i < options->sampler_count; i++)
+		ret = sampler_check_rate(&options->samplers[i], err);
+	ret = ret ?: samplers_attach(events, SCOPE_SELF, &events->roaming, err);
 	for (u32 index = 0; !ret && index < cpu_count; index++) {
 		events->cpus[index].anchor = -1;
 		ret = cpu_open(events, index, err);
@@ -403,13 +411,98 @@ int perf_events_new(const struct capture_options *options, struct engine *engine
 	return ret;
 }
 
+static void stop_cpu_clocks(struct perf_events *events)
+{
+	for (u32 index = 0; index < events->cpu_count; index++)
+		descriptors_close(&events->cpus[index].clock);
+	events->cpu_clocks = false;
+}
+
+/* The new clocks are started before the old ones stop, and BPF changes over at one instant. */
+static int move_clocks_to_cpus(struct perf_events *events, struct ktally_error *err)
+{
+	int ret = 0;
+
+	engine_choose_clocks(events->engine, CLOCKS_OF_THREADS);
+	for (u32 index = 0; !ret && index < events->cpu_count; index++) {
+		ret = events->cpus[index].anchor < 0 ? 0 : cpu_start_clock(events, index, err);
+		if (ret == -ENODEV)
+			ret = 0;
+	}
+	if (ret) {
+		stop_cpu_clocks(events);
+	} else {
+		events->cpu_clocks = true;
+		engine_choose_clocks(events->engine, CLOCKS_OF_CPUS);
+		thread_clocks_stop(&events->clocks);
+	}
+	engine_choose_clocks(events->engine, CLOCKS_ANY);
+	return ret;
+}
+
+static void try_thread_clocks(struct perf_events *events)
+{
+	engine_choose_clocks(events->engine, CLOCKS_OF_CPUS);
+	if (!thread_clocks_start(&events->clocks, NULL)) {
+		engine_choose_clocks(events->engine, CLOCKS_OF_THREADS);
+		stop_cpu_clocks(events);
+		log_debug(events->options->log, "the clock runs on threads again");
+	}
+	engine_choose_clocks(events->engine, CLOCKS_ANY);
+}
+
+static void give_up_thread_clocks(struct perf_events *events, const char *reason)
+{
+	struct ktally_error why;
+
+	if (!move_clocks_to_cpus(events, &why)) {
+		log_debug(events->options->log, "the clock runs on CPUs, because %s", reason);
+		return;
+	}
+	log_warn(events->options->log, "short-lived threads and processes are missed: %s",
+		 why.message);
+	events->clocks.fixed = true;
+}
+
+static void review_clocks(struct perf_events *events)
+{
+	if (thread_clocks_fall_short(&events->clocks))
+		give_up_thread_clocks(events, "the threads' clocks miss too much");
+	else if (thread_clocks_cost_too_much(&events->clocks))
+		give_up_thread_clocks(events, "the threads switch too often");
+	else if (events->cpu_clocks && thread_clocks_are_due(&events->clocks))
+		try_thread_clocks(events);
+}
+
+int perf_events_aim(struct perf_events *events, struct ktally_error *err)
+{
+	int ret;
+
+	if (events->clocks.sampler == MAX_SAMPLERS)
+		return 0;
+	ret = thread_clocks_start(&events->clocks, err);
+	return ret && !events->clocks.fixed ? move_clocks_to_cpus(events, err) : ret;
+}
+
+void perf_events_note(struct perf_events *events, const struct event *event)
+{
+	if (thread_clocks_note(&events->clocks, event))
+		give_up_thread_clocks(events, "tasks come and go");
+}
+
+void perf_events_stop(struct perf_events *events)
+{
+	thread_clocks_stop(&events->clocks);
+}
+
 void perf_events_free(struct perf_events *events)
 {
 	if (!events)
 		return;
+	thread_clocks_stop(&events->clocks);
 	for (u32 index = 0; index < events->cpu_count; index++) {
 		descriptors_close(&events->cpus[index].followers);
-		cpu_close(&events->cpus[index]);
+		cpu_close(events, index);
 	}
 	descriptors_close(&events->roaming);
 	free(events);
@@ -420,13 +513,33 @@ bool perf_events_unfiltered(const struct perf_events *events)
 	return events->whole_cpus && events->options->target.kind != TARGET_MACHINE;
 }
 
-u64 perf_events_memory(const struct perf_events *events)
+void perf_events_get_stats(const struct perf_events *events, struct capture_stats *stats)
 {
-	u64 bytes = 0;
+	stats->lost_records += events->missed_changes;
+	stats->withheld[WITHHELD_UNFINISHED] += events->clocks.unfinished;
+	stats->withheld[WITHHELD_THROTTLED] += events->clocks.throttled;
+	for (u32 index = 0; index < events->cpu_count; index++) {
+		const struct cpu_events *cpu = &events->cpus[index];
 
-	for (u32 index = 0; index < events->cpu_count; index++)
-		bytes += events->cpus[index].ring.page ? events->cpus[index].ring.size : 0;
-	return bytes;
+		stats->map_bytes += cpu->ring.page ? cpu->ring.size : 0;
+		stats->lost_records += engine_kernel_has(events->engine, KERNEL_LOST_COUNTS)
+					       ? cpu->lost + cpu->lost_by_closed
+					       : cpu->ring.reported_lost;
+		stats->withheld[WITHHELD_THROTTLED] += cpu->ring.throttled;
+	}
+}
+
+static int cpu_read(struct perf_events *events, u32 index, struct queue *queue,
+		    struct ktally_error *err)
+{
+	struct cpu_events *cpu = &events->cpus[index];
+	int ret = sideband_read(&cpu->ring, index, events->engine, queue, err);
+
+	if (cpu->ring.overflowed)
+		cpu->lost = descriptors_lost_records(&cpu->listeners) +
+			    descriptors_lost_records(&cpu->followers);
+	cpu->ring.overflowed = false;
+	return ret;
 }
 
 int perf_events_read(struct perf_events *events, struct queue *queue, struct ktally_error *err)
@@ -434,18 +547,18 @@ int perf_events_read(struct perf_events *events, struct queue *queue, struct kta
 	int ret = 0;
 
 	for (u32 index = 0; !ret && index < events->cpu_count; index++)
-		ret = sideband_read(&events->cpus[index].ring, index, queue, err);
+		ret = cpu_read(events, index, queue, err);
 	return ret;
 }
 
-/* A CPU that goes offline stops its events for good, however soon it is back. */
+/* When a CPU goes offline, its events stop for good. They show that only by their running time. */
 static bool cpu_is_running(struct cpu_events *cpu)
 {
-	struct {
-		u64 count, running_ns;
-	} now;
+	struct sideband_totals now;
 
-	if (cpu->anchor < 0 || read(cpu->anchor, &now, sizeof(now)) != sizeof(now) ||
+	if (cpu->anchor < 0 ||
+	    read(cpu->anchor, &now, sizeof(now)) <
+		    (ssize_t)offsetof(struct sideband_totals, lost) ||
 	    now.running_ns == cpu->running_ns)
 		return false;
 	cpu->running_ns = now.running_ns;
@@ -454,9 +567,16 @@ static bool cpu_is_running(struct cpu_events *cpu)
 
 int perf_events_refresh(struct perf_events *events, struct queue *queue, struct ktally_error *err)
 {
-	struct event gap = { .type = EVENT_LOST, .time = clock_ns(CLOCK_MONOTONIC) };
+	struct event gap = { .type = EVENT_LOST, .time = events->refresh_time };
+	u64 missed = engine_missed_changes(events->engine);
 	int ret = 0;
 
+	review_clocks(events);
+	events->refresh_time = clock_ns(CLOCK_MONOTONIC);
+	/* BPF has not noted whose change it missed, so the gap has no start: it concerns all. */
+	if (missed > events->missed_changes)
+		ret = queue_push(queue, &(struct event){ .type = EVENT_LOST }, err);
+	events->missed_changes = MAX_OF(missed, events->missed_changes);
 	for (u32 index = 0; !ret && index < events->cpu_count; index++) {
 		struct cpu_events *cpu = &events->cpus[index];
 		struct ktally_error why;
@@ -464,14 +584,14 @@ int perf_events_refresh(struct perf_events *events, struct queue *queue, struct 
 		if (cpu_is_running(cpu)) {
 			if (!events->adopted)
 				continue;
-			/* Asking takes the ring's wake-up away. */
+			/* Polling a follower uses up the ring's wake-up, so read the ring now. */
 			cpu_drop_ended_followers(cpu);
-			ret = sideband_read(&cpu->ring, index, queue, err);
+			ret = cpu_read(events, index, queue, err);
 			continue;
 		}
-		ret = sideband_read(&cpu->ring, index, queue, err);
-		cpu_close(cpu);
-		/* The CPU may be halfway up; the next refresh tries again. */
+		ret = cpu_read(events, index, queue, err);
+		cpu_close(events, index);
+		/* The CPU may still be starting. The next refresh tries again. */
 		if (cpu_open(events, index, &why))
 			log_warn(events->options->log, "CPU %u is not sampled: %s", index,
 				 why.message);

@@ -5,14 +5,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define FIRST_BYTES (4 << 20)
+#define FIRST_BYTES (1 << 20) /* enough for the C library and an interpreter */
+#define SMALL_BYTES (4 << 20)
 
 bool pool_has_room(const struct pool *pool, size_t slots)
 {
 	return slots <= engine_sizes(pool->engine)->pool_slots - pool->used;
 }
 
-/* Maps only what it writes, so that the pool does not count as this process's memory too. */
+/* Maps just the pages that it writes, and only briefly. Otherwise they would count as ours too. */
 static bool map_write(int fd, size_t offset, const void *data, size_t size)
 {
 	size_t lead = offset % (size_t)getpagesize();
@@ -37,11 +38,12 @@ static bool pool_copy_to(const struct pool *pool, int fd)
 	return copied;
 }
 
-/* Every slot keeps its place, so a walk that is under way may use either map. */
+/* Each slot has the same index in the new map, so a walk that is under way can use either. */
 static bool pool_grow(struct pool *pool, size_t wanted)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = POOL_FLAGS);
-	size_t slots = MAX_OF(pool_slots_for(FIRST_BYTES), MAX_OF(2 * (size_t)pool->slots, wanted));
+	size_t slots = MAX_OF(pool_slots_for(pool->slots ? SMALL_BYTES : FIRST_BYTES),
+			      MAX_OF(2 * (size_t)pool->slots, wanted));
 	u32 zero = 0;
 	int fd;
 
@@ -64,7 +66,7 @@ static bool pool_grow(struct pool *pool, size_t wanted)
 void pool_init(struct pool *pool, struct engine *engine)
 {
 	*pool = (struct pool){ .engine = engine };
-	/* If this fails, the first table tries again. */
+	/* If this fails, it is tried again when the first table is added. */
 	if (engine_unwind_mode(engine) == UNWIND_TABLES)
 		pool_grow(pool, 0);
 }

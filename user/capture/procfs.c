@@ -1,27 +1,28 @@
 #include "capture/procfs.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/proc.h"
 #include "capture/target.h"
 
-struct description {
-	struct event event;
-	struct queue *queue;
+struct reading {
+	struct listing *listing;
+	u32 pid;
+	bool denied;
 	struct ktally_error *err;
-	u32 memory_tid; /* the thread whose maps file had something in it */
-	bool denied, cut;
 };
 
 static FILE *thread_open(u32 pid, u32 tid, const char *name)
 {
-	char path[64];
+	int fd = proc_open_thread(pid, tid, name);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
-	snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", pid, tid, name);
-	return fopen(path, "re");
+	if (fd >= 0 && !file)
+		close(fd);
+	return file;
 }
 
 static u64 take_number(char **cursor, int base)
@@ -50,7 +51,7 @@ bool procfs_parse_mapping(char *line, struct mmap_event *mmap)
 	mmap->inode = take_number(&line, 10);
 	line += strspn(line, " ");
 	mmap->path = line;
-	/* As perf's records have it. */
+	/* This is how perf's records describe anonymous memory. */
 	if (!*line) {
 		mmap->path = "//anon";
 		mmap->offset = mmap->start;
@@ -58,93 +59,142 @@ bool procfs_parse_mapping(char *line, struct mmap_event *mmap)
 	return true;
 }
 
-static int describe_name(struct description *description, u32 tid, bool exec)
+static int listing_add(struct listing *listing, struct mmap_event mmap)
 {
-	struct event event = description->event;
-	FILE *file = thread_open(event.pid, tid, "comm");
-	char name[17];
-	size_t length;
+	mmap_list *list = &listing->mappings;
+	const char *previous = list->count ? list->items[list->count - 1].path : "";
 
-	if (!file)
-		return 0;
-	length = fread(name, 1, sizeof(name) - 1, file);
-	fclose(file);
-	if (!length)
-		return 0;
-	name[length - 1] = '\0';
-	event.type = EVENT_COMM;
-	event.tid = tid;
-	event.comm = (struct comm_event){ .name = name, .exec = exec };
-	return queue_push(description->queue, &event, description->err);
+	mmap.path = strcmp(previous, mmap.path) == 0 ? previous
+						     : arena_strdup(&listing->paths, mmap.path);
+	return mmap.path ? vec_push(list, mmap) : -ENOMEM;
 }
 
-static int describe_code(struct description *description, u32 tid)
+/* Of a run of data files, which may be very long, only the first and the last are kept. */
+static int listing_offer(struct listing *listing, const struct mmap_event *mmap)
 {
-	struct event event = description->event;
-	FILE *file = thread_open(event.pid, tid, "maps");
+	mmap_list *list = &listing->mappings;
+
+	if (mmap->prot & PROT_EXEC)
+		return listing_add(listing, *mmap);
+	if (!mmap->inode || !mmap->prot)
+		return 0;
+	if (list->count >= 2 &&
+	    !((list->items[list->count - 1].prot | list->items[list->count - 2].prot) & PROT_EXEC))
+		list->count--;
+	return listing_add(listing, *mmap);
+}
+
+int listing_read_mappings(struct listing *listing, u32 pid, u32 tid, struct ktally_error *err)
+{
+	FILE *file = thread_open(pid, tid, "maps");
+	struct mmap_event mmap;
 	char *line = NULL;
 	size_t capacity;
 	int ret = 0;
 
-	if (!file) {
-		description->denied = errno == EACCES || errno == EPERM;
+	if (!file && errno != EACCES && errno != EPERM)
 		return 0;
-	}
-	event.type = EVENT_MMAP;
-	event.tid = tid;
+	if (!file)
+		return error_set(err, -EACCES,
+				 "cannot read /proc/%u/maps, so its stacks are cut and have no "
+				 "names: use sudo, or grant CAP_SYS_PTRACE",
+				 pid);
 	while (!ret && getline(&line, &capacity, file) > 0) {
-		description->memory_tid = tid;
-		if (procfs_parse_mapping(line, &event.mmap) && event.mmap.prot & PROT_EXEC)
-			ret = queue_push(description->queue, &event, description->err);
+		listing->memory_tid = tid;
+		listing->lines++;
+		if (procfs_parse_mapping(line, &mmap) && listing_offer(listing, &mmap))
+			ret = error_no_memory(err);
 	}
-	/* The list ends early, and with no error, if the memory goes while it is being read. */
-	description->cut = description->memory_tid && pread(fileno(file), line, 1, 0) != 1;
+	/* If the memory goes during the reading, the list just ends. A second read tells. */
+	listing->whole = listing->memory_tid && pread(fileno(file), line, 1, 0) == 1;
 	free(line);
 	fclose(file);
 	return ret;
 }
 
-/* A main thread that has exited is still listed, first, but has no memory. */
-static int describe_thread(void *context, u32 tid)
+static int read_name(struct reading *reading, u32 tid)
 {
-	struct description *description = context;
-	int ret = describe_name(description, tid, tid == description->event.pid);
+	FILE *file = thread_open(reading->pid, tid, "comm");
+	struct listed_thread thread = { .tid = tid };
+	size_t length;
 
-	return ret || description->memory_tid ? ret : describe_code(description, tid);
+	if (!file)
+		return 0;
+	length = fread(thread.name, 1, sizeof(thread.name), file);
+	fclose(file);
+	if (!length)
+		return 0;
+	thread.name[length - 1] = '\0';
+	/* A file of its own takes as long as a dozen lines of mappings. */
+	reading->listing->lines += 12;
+	return vec_push(&reading->listing->threads, thread) ? error_no_memory(reading->err) : 0;
 }
 
-int procfs_describe(u32 pid, u64 time, struct queue *queue, bool *whole, struct ktally_error *err)
+/* A main thread that has exited is still listed, but only the other threads have the memory. */
+static int read_thread(void *context, u32 tid)
 {
-	struct description description = { .event = { .pid = pid, .time = time },
-					   .queue = queue,
-					   .err = err };
-	struct event exit = { .type = EVENT_EXIT, .pid = pid, .tid = pid, .time = time };
-	int ret = process_for_each_thread(pid, describe_thread, &description);
+	struct reading *reading = context;
+	int ret = read_name(reading, tid);
 
-	*whole = description.memory_tid && !description.cut;
-	if (!ret && description.memory_tid && description.memory_tid != pid)
-		ret = queue_push(queue, &exit, err);
-	if (!ret && description.denied)
-		ret = error_set(err, -EACCES,
-				"cannot read /proc/%u/maps, so its stacks are cut and have no "
-				"names: use sudo, or grant CAP_SYS_PTRACE",
-				pid);
-	return ret;
+	if (ret || reading->listing->memory_tid)
+		return ret;
+	ret = listing_read_mappings(reading->listing, reading->pid, tid, reading->err);
+	reading->denied = ret == -EACCES;
+	return reading->denied ? 0 : ret;
 }
 
-char *procfs_cgroup(u32 pid, u32 tid)
+int listing_read(struct listing *listing, u32 pid, struct ktally_error *err)
+{
+	struct reading reading = { .listing = listing, .pid = pid, .err = err };
+
+	return process_for_each_thread(pid, read_thread, &reading) ?: reading.denied ? -EACCES : 0;
+}
+
+void listing_free(struct listing *listing)
+{
+	vec_free(&listing->threads);
+	vec_free(&listing->mappings);
+	arena_free(&listing->paths);
+}
+
+int procfs_open_memory(u32 pid, u32 tid)
+{
+	return proc_open_thread(pid, tid, "mem");
+}
+
+/* A line is NUMBER:CONTROLLER,...:PATH. That of cgroup v2 has no controllers. */
+const char *procfs_cgroup_line(const char *text, const char *controller)
+{
+	for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+		const char *name = line + strcspn(line, ":\n");
+		const char *end = *name == ':' ? name + 1 + strcspn(name + 1, ":\n") : name;
+
+		if (*end != ':')
+			continue;
+		if (!controller && end == name + 1)
+			return end + 1;
+		for (size_t length; controller && name < end; name += length) {
+			length = strcspn(++name, ",:");
+			if (length == strlen(controller) && !memcmp(name, controller, length))
+				return end + 1;
+		}
+	}
+	return NULL;
+}
+
+char *procfs_cgroup(u32 pid, u32 tid, const char *controller)
 {
 	FILE *file = thread_open(pid, tid, "cgroup");
-	char *line = NULL, *path = NULL;
+	const char *path = NULL;
+	char *line = NULL, *copy;
 	size_t capacity;
 
 	if (!file)
 		return NULL;
-	while (!path && getline(&line, &capacity, file) > 0) {
-		if (strncmp(line, "0::", 3) == 0)
-			path = strndup(line + 3, strcspn(line + 3, "\n"));
-	}
+	while (!path && getline(&line, &capacity, file) > 0)
+		path = procfs_cgroup_line(line, controller);
+	copy = path ? strndup(path, strcspn(path, "\n")) : NULL;
 	free(line);
 	fclose(file);
-	return path;
+	return copy;
 }

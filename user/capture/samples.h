@@ -13,6 +13,8 @@ void samples_free(struct samples *samples);
 
 int samples_add_record(struct samples *samples, const struct sample_record *record,
 		       struct ktally_error *err);
+int samples_add_free(struct samples *samples, const struct heap_record *record,
+		     struct ktally_error *err);
 
 /*
  * Empties the count map of a generation that ended at `time`, and whose records have all been
@@ -21,5 +23,8 @@ int samples_add_record(struct samples *samples, const struct sample_record *reco
 int samples_drain(struct samples *samples, u32 generation, u64 time, bool cut_waits,
 		  struct ktally_error *err);
 
-/* Of all drained generations. */
+/* Emits the samples that have been waiting for a stack which is finished by now. */
+int samples_release(struct samples *samples, struct ktally_error *err);
+
+/* Of all drained generations. A sample that waits for its stack is not counted yet. */
 const struct capture_stats *samples_stats(const struct samples *samples);

@@ -1,10 +1,9 @@
 #include "capture/tables.h"
 
-#include <bpf/bpf.h>
-
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "capture/generated_rules.h"
 #include "capture/pool.h"
 
 /*
@@ -17,9 +16,11 @@
 
 struct published {
 	u64 incarnation;
+	u64 interpreter; /* its runtime's binary, or 0 */
 	struct process_table table;
 	VEC(u64) starts;    /* of the mappings that it lists, in order */
 	bool partial;	    /* the pool was too full for some of them */
+	u64 awaited;	    /* a binary that was left out because its table had not come; or 0 */
 	u64 serials_digest; /* tells when one of them has been replaced */
 };
 
@@ -30,7 +31,7 @@ struct placed_table {
 
 struct tables {
 	struct engine *engine;
-	struct unwind_cache *cache;
+	struct binary_store *store;
 	struct map processes; /* pid to struct published */
 	struct map binaries;  /* id to an index into `placed` */
 	VEC(struct placed_table) placed;
@@ -40,13 +41,13 @@ struct tables {
 	u64 next_reset;
 };
 
-struct tables *tables_new(struct engine *engine, struct unwind_cache *cache)
+struct tables *tables_new(struct engine *engine, struct binary_store *store)
 {
 	struct tables *tables = calloc(1, sizeof(*tables));
 
 	if (!tables)
 		return NULL;
-	*tables = (struct tables){ .engine = engine, .cache = cache };
+	*tables = (struct tables){ .engine = engine, .store = store };
 	pool_init(&tables->pool, engine);
 	return tables;
 }
@@ -75,7 +76,7 @@ void tables_free(struct tables *tables)
 static void tables_withdraw(struct tables *tables, u32 pid, struct published *published)
 {
 	if (published->table.id)
-		bpf_map_delete_elem(engine_map_fd(tables->engine, MAP_TABLES), &pid);
+		engine_set_table(tables->engine, pid, NULL);
 	published->table = (struct process_table){ 0 };
 }
 
@@ -137,7 +138,10 @@ static bool guide_append(struct tables *tables, const struct unwind_table *table
 	return done;
 }
 
-/* Gives -ENOSPC if emptying the pool would help, and -E2BIG if it would not. */
+/*
+ * Gives -ENOSPC if emptying the pool would help, -E2BIG if it would not, and -EAGAIN if the table
+ * is still being compiled.
+ */
 static int tables_place(struct tables *tables, u64 binary, struct placed_table *placed)
 {
 	struct map_entry *entry = map_find(&tables->binaries, binary);
@@ -149,8 +153,9 @@ static int tables_place(struct tables *tables, u64 binary, struct placed_table *
 		*placed = tables->placed.items[entry->value];
 		return 0;
 	}
-	table = unwind_cache_get(tables->cache, binary);
-	if (!table || !table->row_count)
+	if (binary_table(tables->store, binary, &table))
+		return -EAGAIN;
+	if (!table)
 		return 0;
 	rows = table->row_count * sizeof(*table->rows);
 	rules = table->rule_count * sizeof(*table->rules);
@@ -174,13 +179,55 @@ static int tables_place(struct tables *tables, u64 binary, struct placed_table *
 	return 0;
 }
 
+/* The code of the process's runtime, if a sample has touched it. */
+static const struct mapping *published_runtime(const struct published *published,
+					       const struct process *process)
+{
+	vec_for_each(start, &published->starts) {
+		const struct mapping *mapping = process_find(process, *start);
+
+		if (mapping->binary == published->interpreter)
+			return mapping;
+	}
+	return NULL;
+}
+
+/*
+ * Puts the runtime's rules for generated code into the pool, for all anonymous regions to share.
+ * Leaves `placed` empty if it has none. Gives -EAGAIN if BPF could not choose among them yet.
+ */
+static int tables_place_generated(struct tables *tables, const struct published *published,
+				  const struct process *process, struct placed_table *placed)
+{
+	const struct mapping *runtime;
+	struct generated_code code;
+
+	*placed = (struct placed_table){ 0 };
+	if (generated_rules_find(tables->store, published->interpreter, &code.rules))
+		return -EAGAIN;
+	if (code.rules.items[0].kind == RULE_STOP)
+		return 0;
+	runtime = published_runtime(published, process);
+	if (!runtime)
+		return -EAGAIN;
+	code.runtime_start = runtime->start;
+	code.runtime_end = runtime->end;
+	placed->rows = GENERATED_ROWS;
+	return pool_has_room(&tables->pool, pool_slots_for(sizeof(code))) &&
+			       pool_append(&tables->pool, &code, sizeof(code), &placed->rules)
+		       ? 0
+		       : -ENOSPC;
+}
+
 /* Lists the regions that fit. Gives -ENOSPC if there are more that an empty pool would take. */
-static int tables_list_regions(struct tables *tables, const struct published *published,
+static int tables_list_regions(struct tables *tables, struct published *published,
 			       const struct process *process)
 {
-	int result = 0;
+	struct placed_table generated;
+	int result = 0, generated_status = 1; /* until an anonymous mapping asks for it */
 
 	tables->regions.count = 0;
+	published->awaited = 0;
 	if (vec_reserve(&tables->regions, published->starts.count * REGION_SLOTS))
 		return -ENOMEM;
 	vec_for_each(start, &published->starts) {
@@ -191,6 +238,16 @@ static int tables_list_regions(struct tables *tables, const struct published *pu
 		struct placed_table placed;
 		int ret = tables_place(tables, mapping->binary, &placed);
 
+		if (ret == -EAGAIN)
+			published->awaited = mapping->binary;
+		if (!ret && !placed.row_count &&
+		    generated_rules_apply(tables->store, published->interpreter, mapping)) {
+			if (generated_status > 0)
+				generated_status = tables_place_generated(tables, published,
+									  process, &generated);
+			ret = generated_status;
+			placed = generated;
+		}
 		if (ret == -ENOMEM)
 			return ret;
 		if (ret == -ENOSPC)
@@ -271,8 +328,17 @@ static int tables_rebuild(struct tables *tables, u32 pid, struct published *publ
 	return 0;
 }
 
-int tables_publish(struct tables *tables, u32 pid, const struct process *process, u64 epoch,
-		   const u64 *addresses, size_t count, struct ktally_error *err)
+/* Whether some mapping that BPF's table lacks could be put in now. */
+static bool tables_can_add(struct tables *tables, const struct published *published)
+{
+	const struct unwind_table *table;
+
+	return !published->table.id || (published->partial && tables_may_reset(tables)) ||
+	       (published->awaited && !binary_table(tables->store, published->awaited, &table));
+}
+
+int tables_publish(struct tables *tables, u32 pid, const struct process *process, u64 interpreter,
+		   u64 epoch, const u64 *addresses, size_t count, struct ktally_error *err)
 {
 	struct map_entry *entry = map_insert(&tables->processes, pid);
 	struct published *published;
@@ -284,8 +350,9 @@ int tables_publish(struct tables *tables, u32 pid, const struct process *process
 	if (!published)
 		return error_no_memory(err);
 	ret = published_update(published, process, addresses, count);
-	if (!ret && (!published->table.id || (published->partial && tables_may_reset(tables))))
+	if (!ret && (published->interpreter != interpreter || tables_can_add(tables, published)))
 		ret = 1;
+	published->interpreter = interpreter;
 	if (ret > 0)
 		ret = tables_rebuild(tables, pid, published, process);
 	if (ret)
@@ -293,8 +360,7 @@ int tables_publish(struct tables *tables, u32 pid, const struct process *process
 	if (published->table.id && published->table.epoch != epoch) {
 		published->table.epoch = epoch;
 		/* If the map is full, this process stays with user space. */
-		bpf_map_update_elem(engine_map_fd(tables->engine, MAP_TABLES), &pid,
-				    &published->table, BPF_ANY);
+		engine_set_table(tables->engine, pid, &published->table);
 	}
 	return 0;
 }

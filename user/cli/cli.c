@@ -1,6 +1,8 @@
 #include "cli/cli.h"
 
-#include <getopt.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +10,40 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/kinds.h"
+
+/* ktally explains failures itself. The messages of libbpf and the verifier need KTALLY_DEBUG. */
+static PRINTF_LIKE(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
+					  va_list args)
+{
+	return level == LIBBPF_WARN && getenv("KTALLY_DEBUG") ? vfprintf(stderr, format, args) : 0;
+}
+
+/*
+ * If a standard stream is closed, an output file could get its number, and messages would then be
+ * written into that file. So each closed stream gets a placeholder that refuses writes. The
+ * placeholders close on exec, so a profiled command sees the streams as they were.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_PATH | O_CLOEXEC);
+	}
+}
+
+void cli_init(void)
+{
+	reserve_standard_streams();
+	/* The locale is used only for the width of characters, not for numbers or messages. */
+	setlocale(LC_CTYPE, "");
+	libbpf_set_print(print_libbpf);
+}
 
 static void print_message(const char *prefix, const char *message)
 {
 	flockfile(stderr);
-	/* On a terminal, a status line may be in the way. */
+	/* On a terminal, first erase the status line. */
 	fprintf(stderr, "%sktally: %s", isatty(STDERR_FILENO) ? "\r\033[K" : "", prefix);
 	text_print(stderr, message);
 	fputc('\n', stderr);
@@ -33,6 +64,12 @@ int cli_fail(const struct ktally_error *err)
 	return EXIT_FAILURE;
 }
 
+int cli_no_memory(void)
+{
+	print_message("", "out of memory");
+	return EXIT_FAILURE;
+}
+
 int cli_usage_error(const char *command, const char *format, ...)
 {
 	char message[1024];
@@ -44,17 +81,6 @@ int cli_usage_error(const char *command, const char *format, ...)
 	print_message("", message);
 	fprintf(stderr, "See 'ktally %s%s--help'.\n", command, *command ? " " : "");
 	return EXIT_USAGE;
-}
-
-int cli_option_error(const char *command, int option, char **argv)
-{
-	const char *word = argv[optind - 1];
-
-	if (option == ':')
-		return cli_usage_error(command, "%s needs a value", word);
-	if (optopt && strncmp(word, "--", 2) != 0)
-		return cli_usage_error(command, "unknown option -%c", optopt);
-	return cli_usage_error(command, "unknown option %s", word);
 }
 
 struct outfile_options cli_outfile_options(void)
@@ -77,4 +103,16 @@ void cli_raise_file_limit(void)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
+}
+
+void cli_print_help(const char *text)
+{
+	const char *mark = strstr(text, RUNTIMES_MARK);
+	char names[RUNTIMES_LIST_SIZE];
+
+	if (mark) {
+		printf("%.*s%s", (int)(mark - text), text, runtimes_list("|", names));
+		text = mark + strlen(RUNTIMES_MARK);
+	}
+	fputs(text, stdout);
 }

@@ -1,6 +1,5 @@
-#include "pipeline/convert.h"
+#include "io/convert.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/long_options.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
 
@@ -17,25 +17,39 @@ static const char usage[] =
 	"Usage: ktally convert INPUT... [OPTIONS] -o FILE...\n"
 	"\n"
 	"Turns recordings and profiles into other formats. An input is perf.data (of perf or\n"
-	"simpleperf), a PerfDataProto, a Perfetto trace, pprof, folded stacks, an agent's folder,\n"
-	"or - for standard input. Several inputs are merged.\n"
+	"simpleperf), the text of 'perf script', a PerfDataProto, a Perfetto trace, pprof, OTLP,\n"
+	"folded stacks, a perfprofd summary, an agent's folder, or - for standard input. It may\n"
+	"be gzipped. Several inputs are merged.\n"
 	"\n"
 	"Options:\n"
 	"  -o, --output FILE        write FILE, which is .pb.gz, .pprof, .pb, .folded, .html,\n"
-	"                           .txt, .data or .pftrace; - is standard output\n"
-	"      --format pprof|pb|folded|html|text|perf|perfetto|perfprofd\n"
+	"                           .txt, .otlp, .data or .pftrace; - is standard output\n"
+	"      --format "
+	"pprof|pb|otlp|folded|html|text|perf|perf-flat|perfetto|perfprofd|llvm-sample|bolt\n"
 	"                           the format of all outputs, whatever their names\n"
+	"      --binary PATH        the program or library to optimise, for llvm-sample (clang's\n"
+	"                           -fprofile-sample-use) and bolt (llvm-bolt's -data)\n"
 	"      --labels LIST        label samples by pid, tid, comm, thread_comm, timestamp_ns,\n"
 	"                           execution_mode, cpu, cgroup, code_page_size, data_page_size,\n"
 	"                           cache_latency, total_latency or data_src\n"
-	"      --split              make -o a folder with a file for each process, dump or heap\n"
+	"      --frames all|script|native\n"
+	"                           script leaves out an interpreter's own frames above script\n"
+	"                           functions, and native leaves out those functions (default:\n"
+	"                           script for text and the page, all for other files)\n"
+	"      --split              make -o a folder with a file for each process, dump or heap;\n"
+	"                           the files of an earlier --split there are removed\n"
 	"      --pid PID            keep only this process\n"
-	"      --since TIME         keep only profiles that end after TIME: 15m (ago), 06:07,\n"
+	"      --from OFFSET        keep only samples from this long after the start, such as "
+	"1.5s\n"
+	"      --to OFFSET          keep only samples up to this long after the start\n"
+	"      --since TIME         keep only samples from TIME on: 15m (ago), 06:07:08.5,\n"
 	"                           '2031-04-05 06:07' or 2031-04-05T06:07:08Z\n"
-	"      --until TIME         keep only profiles that begin before TIME\n"
-	"      --symfs DIR          look for binaries under DIR too\n"
+	"      --until TIME         keep only samples before TIME\n"
+	"      --symfs DIR          look for binaries and jitdump files under DIR too\n"
 	"      --no-symbolize       keep addresses and build-ids, and add no names\n"
 	"      --no-lines           name functions, but not inlined calls, files or lines\n"
+	"      --counts 1|2         the counts on a line of folded stacks; two make it a\n"
+	"                           difference (default: told from the whole file)\n"
 	"  -h, --help               show this text\n"
 	"\n"
 	"Options for perf.data:\n"
@@ -55,18 +69,25 @@ static const char usage[] =
 	"Examples:\n"
 	"  $ ktally convert perf.data -o cpu.pb.gz -o cpu.html\n"
 	"  $ perf record -g -o - ./server | ktally convert - --labels pid,comm -o cpu.pb.gz\n"
-	"  $ ktally convert /var/lib/ktally --since 1h -o last-hour.pb.gz\n";
+	"  $ ktally convert perf-script.txt.gz -o cpu.html\n"
+	"  $ ktally convert /var/lib/ktally --since 1h -o last-hour.pb.gz\n"
+	"  $ ktally convert cpu.pb.gz --format llvm-sample --binary ./server -o server.prof\n";
 
 enum {
 	OPT_FORMAT = 256,
+	OPT_BINARY,
 	OPT_LABELS,
+	OPT_FRAMES,
 	OPT_SPLIT,
 	OPT_PID,
+	OPT_FROM,
+	OPT_TO,
 	OPT_SINCE,
 	OPT_UNTIL,
 	OPT_SYMFS,
 	OPT_NO_SYMBOLIZE,
 	OPT_NO_LINES,
+	OPT_COUNTS,
 	OPT_BUILD_ID,
 	OPT_FAIL_ON_MISMATCH,
 	OPT_DATA_ADDRESSES,
@@ -79,14 +100,19 @@ enum {
 static const struct option long_options[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, OPT_FORMAT },
+	{ "binary", required_argument, NULL, OPT_BINARY },
 	{ "labels", required_argument, NULL, OPT_LABELS },
+	{ "frames", required_argument, NULL, OPT_FRAMES },
 	{ "split", no_argument, NULL, OPT_SPLIT },
 	{ "pid", required_argument, NULL, OPT_PID },
+	{ "from", required_argument, NULL, OPT_FROM },
+	{ "to", required_argument, NULL, OPT_TO },
 	{ "since", required_argument, NULL, OPT_SINCE },
 	{ "until", required_argument, NULL, OPT_UNTIL },
 	{ "symfs", required_argument, NULL, OPT_SYMFS },
 	{ "no-symbolize", no_argument, NULL, OPT_NO_SYMBOLIZE },
 	{ "no-lines", no_argument, NULL, OPT_NO_LINES },
+	{ "counts", required_argument, NULL, OPT_COUNTS },
 	{ "build-id", required_argument, NULL, OPT_BUILD_ID },
 	{ "fail-on-main-mapping-mismatch", no_argument, NULL, OPT_FAIL_ON_MISMATCH },
 	{ "data-addresses", no_argument, NULL, OPT_DATA_ADDRESSES },
@@ -127,7 +153,7 @@ static void show_progress(void *context, u64 done, u64 total)
 		fprintf(stderr, "\r\033[Kktally: read %" PRIu64 " MB", done / 1000000);
 }
 
-/* A path may hold '=', and an id may not. */
+/* Splits at the last '=', because a path may hold one too. */
 static int parse_build_id(struct arguments *arguments, char *text, struct ktally_error *err)
 {
 	char *equals = strrchr(text, '=');
@@ -163,13 +189,21 @@ static int parse_option(struct arguments *arguments, int option, struct ktally_e
 		return vec_push(&arguments->outputs, optarg) ? error_no_memory(err) : 0;
 	case OPT_LABELS:
 		return labels_parse(optarg, &load->build.labels, err);
+	case OPT_FRAMES:
+		return frame_view_parse(text_trim(optarg), &load->frames, err);
 	case OPT_PID:
 		return load_parse_pid(optarg, load, err);
+	case OPT_COUNTS:
+		return load_parse_counts(optarg, load, err);
+	case OPT_FROM:
+		return load_parse_offset(optarg, false, &load->range.from_ns, err);
+	case OPT_TO:
+		return load_parse_offset(optarg, true, &load->range.to_ns, err);
 	case OPT_SINCE:
 	case OPT_UNTIL:
-		return load_parse_time(optarg, (s64)clock_ns(CLOCK_REALTIME),
-				       option == OPT_SINCE ? &load->since_ns : &load->until_ns,
-				       err);
+		return load_parse_time(
+			optarg, (s64)clock_ns(CLOCK_REALTIME),
+			option == OPT_SINCE ? &load->range.since_ns : &load->range.until_ns, err);
 	case OPT_SYMFS:
 		return parse_symfs(conversion, optarg, err);
 	case OPT_BUILD_ID:
@@ -178,6 +212,12 @@ static int parse_option(struct arguments *arguments, int option, struct ktally_e
 		return load_parse_mode(text_trim(optarg), load, err);
 	case OPT_TIMESTAMPS:
 		return load_parse_timestamps(optarg, &arguments->timestamps, err);
+	case OPT_BINARY:
+		/* Its formats go by addresses, and naming the other binaries would only take time.
+		 */
+		load->no_symbolize = true;
+		conversion->outputs.binary = optarg;
+		return 0;
 	case OPT_FORMAT:
 		conversion->outputs.format = text_trim(optarg);
 		return 0;
@@ -210,8 +250,8 @@ static const char *find_misuse(const struct conversion *conversion)
 		return "standard input is a terminal; pipe a recording into it, or name a file";
 	if (load->build.fail_on_main_mapping_mismatch && !load->build.split)
 		return "--fail-on-main-mapping-mismatch goes with --split";
-	if (load->until_ns && load->since_ns >= load->until_ns)
-		return "--since must be earlier than --until";
+	if (time_range_is_reversed(&load->range))
+		return "--since must be earlier than --until, and --from than --to";
 	return NULL;
 }
 
@@ -225,7 +265,10 @@ static void note_interrupt(UNUSED int signal_number)
 	errno = saved;
 }
 
-/* Ctrl-C is how `perf record -o - | ktally convert -` is ended, and it reaches both programs. */
+/*
+ * Ctrl-C is the usual way to end `perf record -o - | ktally convert -`, and both programs get the
+ * signal. So survive the first one, and read on until the recorder closes the pipe.
+ */
 static void outlast_the_recorder(const struct conversion *conversion)
 {
 	struct sigaction once = { .sa_handler = note_interrupt,
@@ -279,13 +322,13 @@ static int parse_and_run(struct arguments *arguments, int argc, char **argv)
 	struct ktally_error err;
 	int option;
 
-	while ((option = getopt_long(argc, argv, ":o:h", long_options, NULL)) != -1) {
+	while ((option = cli_getopt("convert", argc, argv, ":o:h", long_options)) != -1) {
 		if (option == 'h') {
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;
 		}
-		if (option == '?' || option == ':')
-			return cli_option_error("convert", option, argv);
+		if (option == OPTION_WRONG)
+			return EXIT_USAGE;
 		if (parse_option(arguments, option, &err))
 			return cli_usage_error("convert", "%s", err.message);
 	}

@@ -1,90 +1,49 @@
-/* ktally doctor: tries each ability on its own process, so that the verdict is no guess. */
+/* ktally doctor. It tests each feature by really using it on its own process. */
 #include <fcntl.h>
-#include <getopt.h>
 #include <jansson.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "capture/features.h"
 #include "capture/perf.h"
+#include "capture/probes.h"
+#include "capture/samplers.h"
 #include "cli/cli.h"
+#include "cli/doctor_process.h"
+#include "cli/long_options.h"
+#include "cli/trial.h"
 #include "ftrace/tracefs.h"
-#include "pipeline/samplers.h"
 
-#define TRIAL_HZ 499
 #define TRIAL_NS (40 * NS_PER_MS)
 
 static const char help[] =
 	"Usage: ktally doctor [OPTIONS]\n"
 	"Says what works on this machine with these privileges, and the cure for what does\n"
-	"not. It samples only itself, and changes no setting. The exit status is 0 if CPU\n"
-	"sampling works.\n"
+	"not. It samples only itself, or the process of -p, and changes no setting. The exit\n"
+	"status is 0 if CPU sampling works.\n"
 	"\n"
 	"Options:\n"
+	"  -p, --pid PID            also say which runtime this process has, and whether\n"
+	"                           ktally can read its frames\n"
 	"      --json               print the findings as JSON\n";
-
-static int ignore_begin(UNUSED void *context, UNUSED const struct stream_info *info,
-			UNUSED struct ktally_error *err)
-{
-	return 0;
-}
-
-static int ignore_event(UNUSED void *context, UNUSED const struct event *event,
-			UNUSED struct ktally_error *err)
-{
-	return 0;
-}
-
-static int ignore_end(UNUSED void *context, UNUSED u64 time, UNUSED struct ktally_error *err)
-{
-	return 0;
-}
-
-static int sample_busy_loop(struct capture *capture, struct capture_stats *stats,
-			    struct ktally_error *err)
-{
-	struct event_sink sink = { NULL, ignore_begin, ignore_event, ignore_end };
-	int ret = capture_start(capture, &sink, err);
-	u64 end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_NS;
-
-	while (!ret && clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
-		ret = capture_service(capture, err);
-	if (!ret)
-		ret = capture_stop(capture, err);
-	capture_get_stats(capture, stats);
-	return ret;
-}
 
 /* Loads and attaches all that `event` needs. With `stats`, also takes some samples. */
 static int try_event(const char *event, bool frame_pointers, struct capture_stats *stats,
 		     struct ktally_error *err)
 {
-	struct binary_store *store =
-		binary_store_new(&(struct binary_store_options){ .no_debuginfod = true });
-	u32 pid = (u32)getpid();
-	struct sampler sampler;
-	struct capture_options options = {
-		.target = { .kind = TARGET_PROCESSES, .pids = &pid, .pid_count = 1 },
-		.samplers = &sampler,
-		.sampler_count = 1,
-		.frame_pointers = frame_pointers,
-	};
-	struct capture *capture = NULL;
-	int ret;
+	struct trial trial = { .pid = (u32)getpid(),
+			       .events = { event },
+			       .frame_pointers = frame_pointers,
+			       .duration_ns = stats ? TRIAL_NS : 0,
+			       .clock = CLOCK_THREAD_CPUTIME_ID };
+	struct capture_stats unused;
 
-	if (!store)
-		return error_no_memory(err);
-	ret = sampler_parse(event, TRIAL_HZ, 0, &sampler, err)
-		      ?: capture_new(&options, store, &capture, err);
-	if (!ret && stats)
-		ret = sample_busy_loop(capture, stats, err);
-	capture_free(capture);
-	binary_store_free(store);
-	return ret;
+	return trial_run(&trial, stats ? stats : &unused, err);
 }
 
 static int check_sampling(struct ktally_error *err)
@@ -130,7 +89,26 @@ static int check_counters(struct ktally_error *err)
 {
 	struct sampler sampler;
 
-	return sampler_parse("cycles", 0, 0, &sampler, err) ?: perf_event_probe(&sampler, err);
+	return sampler_parse("cycles", 0, 0, NULL, &sampler, err)
+		       ?: perf_event_probe(&sampler, err);
+}
+
+/* The kernel checks the privilege before it finds that this uprobe names no file. */
+static int check_uprobes(struct ktally_error *err)
+{
+	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
+	struct perf_event_attr attr = { .size = sizeof(attr) };
+	char type[16] = "";
+
+	if (!file)
+		return error_set(
+			err, -EOPNOTSUPP,
+			"this kernel has no uprobes: it must be built with CONFIG_UPROBE_EVENTS");
+	attr.type = fgets(type, sizeof(type), file) ? (u32)strtoul(type, NULL, 10) : UINT32_MAX;
+	fclose(file);
+	if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0 && errno == EINVAL)
+		return 0;
+	return error_errno(err, "cannot set uprobes without sudo or CAP_SYS_ADMIN");
 }
 
 static int check_cgroups(struct ktally_error *err)
@@ -168,7 +146,9 @@ static int check_kernel_names(struct ktally_error *err)
 
 	if (!file)
 		return error_errno(err, "cannot read /proc/kallsyms");
-	/* Per-CPU symbols come first, and the first of those is at 0. */
+	/*
+	 * Hidden addresses read as 0. So does the first per-CPU symbol, so look at several lines.
+	 */
 	for (int i = 0; !shown && i < 100 && fgets(line, sizeof(line), file); i++)
 		shown = strtoull(line, NULL, 16) != 0;
 	fclose(file);
@@ -192,7 +172,7 @@ static int check_tracing(struct ktally_error *err)
 	return ret;
 }
 
-/* The first decides the exit status. */
+/* Only the first check decides the exit status. */
 static const struct check {
 	const char *key, *title;
 	int (*run)(struct ktally_error *err);
@@ -202,6 +182,7 @@ static const struct check {
 	{ "unwinding", "whole stacks without frame pointers", check_unwinding, true },
 	{ "off_cpu", "off-CPU profiles", check_off_cpu, true },
 	{ "tracepoints", "stacks of tracepoints", check_tracepoints, true },
+	{ "uprobes", "heap profiles and uprobes", check_uprobes, true },
 	{ "counters", "hardware events", check_counters, true },
 	{ "cgroups", "cgroups as targets", check_cgroups, false },
 	{ "other_users", "other users' processes", check_other_users, false },
@@ -213,6 +194,8 @@ static const struct check {
 struct findings {
 	struct utsname kernel;
 	struct ktally_error errors[ARRAY_SIZE(checks)]; /* the code is 0 for what works */
+	struct kernel_features features;		/* only if sampling works */
+	json_t *process;				/* NULL without -p */
 };
 
 static void examine(struct findings *findings)
@@ -225,6 +208,39 @@ static void examine(struct findings *findings)
 				    ? error_set(err, -ECANCELED, "needs CPU sampling")
 				    : checks[i].run(err);
 	}
+	if (!findings->errors[0].code)
+		probe_features(&findings->features, NULL);
+}
+
+static void print_missing_features(const struct kernel_features *features)
+{
+	bool first = true;
+
+	for (enum kernel_feature feature = 0; feature < KERNEL_FEATURE_COUNT; feature++) {
+		const struct kernel_feature_info *info = kernel_feature_info(feature);
+
+		if (features->has[feature])
+			continue;
+		if (first)
+			printf("\n  %-17s %-11s %s\n", "the kernel lacks", "from Linux",
+			       "so ktally uses");
+		printf("  %-17s %-11s %s\n", info->name, info->since, info->instead);
+		first = false;
+	}
+}
+
+static json_t *features_to_json(const struct kernel_features *features)
+{
+	json_t *object = json_object();
+
+	for (enum kernel_feature feature = 0; object && feature < KERNEL_FEATURE_COUNT; feature++) {
+		if (json_object_set_new(object, kernel_feature_info(feature)->name,
+					json_boolean(features->has[feature]))) {
+			json_decref(object);
+			return NULL;
+		}
+	}
+	return object;
 }
 
 static int print_text(const struct findings *findings)
@@ -240,6 +256,10 @@ static int print_text(const struct findings *findings)
 		text_print(stdout, err->message);
 		putchar('\n');
 	}
+	if (!findings->errors[0].code)
+		print_missing_features(&findings->features);
+	if (findings->process)
+		process_print(findings->process);
 	return 0;
 }
 
@@ -256,6 +276,11 @@ static int print_json(const struct findings *findings)
 					  json_pack("{sb ss*}", "works", !err->code, "why", why));
 		free(why);
 	}
+	if (!ret && !findings->errors[0].code)
+		ret = json_object_set_new(root, "kernel_features",
+					  features_to_json(&findings->features));
+	if (!ret && findings->process)
+		ret = json_object_set(root, "process", findings->process);
 	if (!ret)
 		ret = json_dumpf(root, stdout, JSON_INDENT(2));
 	putchar('\n');
@@ -266,6 +291,7 @@ static int print_json(const struct findings *findings)
 int doctor_main(int argc, char **argv)
 {
 	static const struct option long_options[] = {
+		{ "pid", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
@@ -273,21 +299,30 @@ int doctor_main(int argc, char **argv)
 	int (*print)(const struct findings *findings) = print_text;
 	struct findings findings = { 0 };
 	struct ktally_error err;
-	int option;
+	int option, ret = 0;
+	u64 pid = 0;
 
-	while ((option = getopt_long(argc, argv, ":h", long_options, NULL)) != -1) {
+	while ((option = cli_getopt("doctor", argc, argv, ":hp:", long_options)) != -1) {
 		if (option == 'h')
 			return fputs(help, stdout) < 0;
-		if (option != 'j')
-			return cli_option_error("doctor", option, argv);
-		print = print_json;
+		if (option == 'j')
+			print = print_json;
+		else if (option != 'p')
+			return EXIT_USAGE;
+		else if (!text_parse_u64(optarg, 1, INT32_MAX, &pid))
+			return cli_usage_error("doctor", "-p takes one pid, not '%s'", optarg);
 	}
 	if (argv[optind])
 		return cli_usage_error("doctor", "unexpected argument '%s'", argv[optind]);
-	examine(&findings);
-	if (print(&findings) || fflush(stdout)) {
-		error_errno(&err, "cannot print the findings");
-		return cli_fail(&err);
+	if (pid)
+		ret = process_examine((u32)pid, &findings.process, &err);
+	if (!ret) {
+		examine(&findings);
+		if (print(&findings) || fflush(stdout))
+			ret = error_errno(&err, "cannot print the findings");
 	}
+	json_decref(findings.process);
+	if (ret)
+		return cli_fail(&err);
 	return findings.errors[0].code ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,12 +1,10 @@
-#include <bpf/libbpf.h>
-#include <fcntl.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <version.h>
 
+#include "capture/samplers.h"
 #include "cli/cli.h"
+#include "profile/labels.h"
 
 static const struct {
 	const char *name;
@@ -14,6 +12,7 @@ static const struct {
 	const char *summary;
 } commands[] = {
 	{ "record", record_main, "profile a command, processes, a cgroup or the machine" },
+	{ "top", top_main, "watch live where the time goes" },
 	{ "report", report_main, "show where the time went" },
 	{ "convert", convert_main, "turn a recording into pprof, a flame graph or another format" },
 	{ "trace", trace_main, "record kernel events on a timeline" },
@@ -26,34 +25,61 @@ static void print_usage(FILE *out)
 	fputs("Usage: ktally COMMAND [OPTIONS]\n\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
-	fputs("\nSee 'ktally COMMAND --help' for its options, and 'ktally --version'.\n", out);
+	fputs("\nSee 'ktally help COMMAND' for its options, and 'ktally --version'.\n"
+	      "'ktally help events' and 'ktally help labels' list what -e and --labels take.\n",
+	      out);
 }
 
-/* Failures are explained in our own words; libbpf's, and the verifier's, are for debugging. */
-static PRINTF_LIKE(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
-					  va_list args)
+static int run_command(int argc, char **argv)
 {
-	return level == LIBBPF_WARN && getenv("KTALLY_DEBUG") ? vfprintf(stderr, format, args) : 0;
-}
-
-/*
- * An output that got the number of a closed stream would have messages written into it. The
- * stand-ins refuse writes, and a command finds the streams closed as they were.
- */
-static void reserve_standard_streams(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/", O_PATH | O_CLOEXEC);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) == 0)
+			return commands[i].run(argc - 1, argv + 1);
 	}
+	return cli_usage_error("", "unknown command '%s'", argv[1]);
+}
+
+/* The completion reads the first word of each indented line of these two lists. */
+static void print_events(void)
+{
+	char name[SAMPLER_NAME_SIZE];
+
+	puts("Events for -e. Those from cycles on need hardware counters.\n");
+	for (size_t i = 0; sampler_name_at(i, name); i++)
+		printf("  %s\n", name);
+	puts("\nThere are also uprobe:PATH:SYMBOL, usdt:PATH:PROVIDER:NAME, raw counters such as "
+	     "r01c2,\n"
+	     "and the tracepoints that 'ktally trace --list' prints.");
+}
+
+static void print_labels(void)
+{
+	puts("Labels for --labels, --label and --by. A sample gets those that its source has.\n");
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		printf("  %s\n", label_key(label));
+	puts("\nWaits always have the label " STATE_KEY ".");
+}
+
+static int help_main(int argc, char **argv)
+{
+	char *topic = argv[2], option[] = "--help";
+
+	if (argc > 3)
+		return cli_usage_error("", "help takes one command");
+	if (!topic || *topic == '-' || strcmp(topic, "help") == 0)
+		print_usage(stdout);
+	else if (strcmp(topic, "events") == 0)
+		print_events();
+	else if (strcmp(topic, "labels") == 0)
+		print_labels();
+	else
+		return run_command(3, (char *[]){ argv[0], topic, option, NULL });
+	return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
-	reserve_standard_streams();
-	/* Only for the width of characters: numbers and messages stay as they are. */
-	setlocale(LC_CTYPE, "");
-	libbpf_set_print(print_libbpf);
+	cli_init();
 	if (argc > 0 && strcmp(basename(argv[0]), "perf_to_profile") == 0)
 		return perf_to_profile_main(argc, argv);
 	if (argc < 2) {
@@ -61,17 +87,11 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-	    strcmp(argv[1], "help") == 0) {
-		print_usage(stdout);
-		return EXIT_SUCCESS;
-	}
+	    strcmp(argv[1], "help") == 0)
+		return help_main(argc, argv);
 	if (strcmp(argv[1], "--version") == 0) {
 		puts("ktally " KTALLY_VERSION " (" KTALLY_COMMIT ")");
 		return EXIT_SUCCESS;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (strcmp(argv[1], commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
-	}
-	return cli_usage_error("", "unknown command '%s'", argv[1]);
+	return run_command(argc, argv);
 }

@@ -6,7 +6,7 @@
 
 #include "cli/cli.h"
 #include "formats/pprof.h"
-#include "pipeline/load.h"
+#include "io/load.h"
 
 static const char usage[] =
 	"Usage: perf_to_profile -i INPUT -o OUTPUT [-f] [-j]\n"
@@ -20,7 +20,10 @@ static const char usage[] =
 	"  -j         accepted and ignored: mappings may always be split anywhere\n"
 	"  -h         show this text\n";
 
-/* pprof reads the result through a descriptor that it opened before, so a rename would not do. */
+/*
+ * Writes in place. pprof reads the result through a descriptor that it opened earlier, so it would
+ * not see a file that was renamed over the path.
+ */
 static int overwrite(const struct profile *profile, const char *path, struct ktally_error *err)
 {
 	FILE *out = fopen(path, "we");
@@ -95,7 +98,7 @@ int perf_to_profile_main(int argc, char **argv)
 			output = optarg;
 		force |= option == 'f';
 	}
-	/* That tool has one status for all failures. */
+	/* Google's tool exits with 1 for wrong usage too. */
 	if (option == '?' || !input || !output || optind < argc) {
 		fputs(usage, stderr);
 		return EXIT_FAILURE;

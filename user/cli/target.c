@@ -7,77 +7,171 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "base/text.h"
+#include "capture/users.h"
 #include "cli/cli.h"
-
-#define TICK_NS (250 * NS_PER_MS)
+#include "runtimes/kinds.h"
 
 static int set_kind(struct cli_target *target, const char *name, enum target_kind kind)
 {
-	if (target->target.kind && (target->target.kind != kind || kind == TARGET_CGROUP))
-		return cli_usage_error(name, "name one target: a command, -p, --cgroup or -a; "
-					     "to stop after a time, use -d");
+	bool repeatable =
+		kind == TARGET_PROCESSES || kind == TARGET_THREADS || kind == TARGET_MACHINE;
+
+	if (target->target.kind && (target->target.kind != kind || !repeatable))
+		return cli_usage_error(name, "name one target: a command, -p, -t, --name, -u, "
+					     "--cgroup or -a; to stop after a time, use -d");
 	target->target.kind = kind;
 	return 0;
 }
 
-static int add_pids(struct cli_target *target, const char *name, const char *list)
+/* `option` is 'p' or 't'. */
+static int add_ids(struct cli_target *target, const char *name, int option, const char *list)
 {
 	char *copy = strdup(list), *position = NULL;
 	int status = 0;
-	u64 pid = 0;
+	u64 id = 0;
 
-	/* Lines and spaces too, as pgrep and pidof print them. */
+	/* Accept newlines and spaces too, because pgrep and pidof print those. */
 	for (char *word = copy ? strtok_r(copy, ", \t\r\n", &position) : NULL; word && !status;
 	     word = strtok_r(NULL, ", \t\r\n", &position)) {
-		if (!text_parse_u64(word, 1, INT32_MAX, &pid) || vec_push(&target->pids, (u32)pid))
+		if (!text_parse_u64(word, 1, INT32_MAX, &id) || vec_push(&target->ids, (u32)id))
 			status = cli_usage_error(
-				name, "'%s' is not a pid: -p takes numbers, such as 412,977", word);
+				name, "'%s' is not a %cid: -%c takes numbers, such as 412,977%s",
+				word, option, option,
+				option == 'p' ? "; for a name, use --name" : "");
 	}
-	if (!status && !pid)
-		status = cli_usage_error(name, "-p has no pid; is the process running?");
+	if (!status && !id)
+		status = cli_usage_error(name, "-%c has no %cid; is the process running?", option,
+					 option);
 	free(copy);
 	return status;
 }
 
-int cli_target_option(struct cli_target *target, const char *name, int option, char **argv)
+static int parse_value(struct cli_target *target, const char *name, int option)
+{
+	struct ktally_error err;
+
+	if (option == OPTION_NAME && name_pattern_new(optarg, &target->name, &err))
+		return cli_usage_error(name, "--name: %s", err.message);
+	if ((option == 'u' && user_parse(optarg, &target->target.uid, &err)) ||
+	    (option == 'C' && cpu_list_parse(optarg, &target->cpus, &err)))
+		return cli_usage_error(name, "-%c: %s", option, err.message);
+	return 0;
+}
+
+int cli_target_option(struct cli_target *target, const char *name, int option)
 {
 	switch (option) {
 	case 'a':
 		return set_kind(target, name, TARGET_MACHINE);
 	case 'p':
-		return set_kind(target, name, TARGET_PROCESSES) ?: add_pids(target, name, optarg);
+	case 't':
+		return set_kind(target, name, option == 'p' ? TARGET_PROCESSES : TARGET_THREADS)
+			       ?: add_ids(target, name, option, optarg);
+	case OPTION_DESCENDANTS:
+		target->target.descendants = true;
+		return 0;
+	case OPTION_NAME:
+		return set_kind(target, name, TARGET_NAME) ?: parse_value(target, name, option);
+	case 'u':
+		return set_kind(target, name, TARGET_USER) ?: parse_value(target, name, option);
 	case OPTION_CGROUP:
 		target->target.cgroup = optarg;
 		return set_kind(target, name, TARGET_CGROUP);
+	case 'C':
+		target->target.cpus = &target->cpus;
+		return parse_value(target, name, option);
 	case 'd':
 		if (text_parse_duration(optarg, &target->duration_ns) && target->duration_ns)
 			return 0;
 		return cli_usage_error(
 			name, "-d takes a time above 0, such as 30, 1.5s or 5m, not '%s'", optarg);
 	default:
-		return cli_option_error(name, option, argv);
+		return EXIT_USAGE;
 	}
+}
+
+int cli_parse_runtimes(const char *name, const char *text, u32 *skipped)
+{
+	struct ktally_error err;
+
+	return runtimes_parse(text, skipped, &err)
+		       ? cli_usage_error(name, "--runtimes: %s", err.message)
+		       : 0;
+}
+
+/* A thread that is not there stands for itself, and is refused when the target is opened. */
+static u32 process_of_thread(u32 tid)
+{
+	char status[512];
+
+	return proc_read(tid, "status", status, sizeof(status))
+		       ? proc_last_number(status, "Tgid", tid)
+		       : tid;
+}
+
+static int resolve_ids(struct cli_target *target)
+{
+	vec_for_each(id, &target->ids) {
+		if (vec_push(&target->pids,
+			     target->target.kind == TARGET_THREADS ? process_of_thread(*id) : *id))
+			return cli_no_memory();
+	}
+	target->target.tids = target->ids.items;
+	target->target.pids = target->pids.items;
+	target->target.pid_count = target->pids.count;
+	return 0;
 }
 
 int cli_target_finish(struct cli_target *target, const char *name, char **rest)
 {
-	u64 pid;
+	enum target_kind kind = target->target.kind;
+	u64 id;
 
-	target->target.pids = target->pids.items;
-	target->target.pid_count = target->pids.count;
-	if (*rest && target->target.kind == TARGET_PROCESSES &&
-	    text_parse_u64(*rest, 1, INT32_MAX, &pid))
-		return cli_usage_error(name, "-p takes its pids as one word: join them with "
-					     "commas, or put quotes around $(pgrep ...)");
+	target->target.name = target->name;
+	if (*rest && target->ids.count && text_parse_u64(*rest, 1, INT32_MAX, &id))
+		return cli_usage_error(
+			name,
+			"%s as one word: join them with commas, or put quotes around "
+			"$(pgrep ...)",
+			kind == TARGET_THREADS ? "-t takes its tids" : "-p takes its pids");
+	if (target->target.descendants && kind != TARGET_PROCESSES)
+		return cli_usage_error(name, "--descendants goes with -p");
 	if (*rest) {
 		target->argv = rest;
+		target->target.argv = rest;
 		return set_kind(target, name, TARGET_COMMAND);
 	}
-	if (!target->target.kind)
-		return cli_usage_error(name,
-				       "name a target: -- COMMAND, -p PID, --cgroup PATH or -a");
-	return 0;
+	if (!kind && target->target.cpus)
+		return set_kind(target, name, TARGET_MACHINE);
+	if (!kind)
+		return cli_usage_error(name, "name a target: -- COMMAND, -p PID, -t TID, --name "
+					     "PATTERN, -u USER, --cgroup PATH or -a");
+	return resolve_ids(target);
+}
+
+static int stop_at_first(UNUSED void *context, UNUSED u32 pid)
+{
+	return 1;
+}
+
+bool cli_target_is_absent(const struct cli_target *target)
+{
+	return target_is_by_trait(&target->target) &&
+	       !target_for_each_process(&target->target, stop_at_first, NULL, NULL);
+}
+
+void cli_target_warn_if_absent(const struct cli_target *target)
+{
+	if (!cli_target_is_absent(target))
+		return;
+	if (target->name)
+		log_info(&cli_log,
+			 "no process's name matches '%s' yet; 'ps -eo pid,comm' shows the names",
+			 name_pattern_text(target->name));
+	else
+		log_info(&cli_log, "user %u has no process yet", target->target.uid);
 }
 
 static bool is_ignored(int signal)
@@ -106,7 +200,7 @@ int cli_target_prepare(struct cli_target *target, struct ktally_error *err)
 
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	if (target->argv) {
-		ret = command_new(target->argv, &target->command, err);
+		ret = command_new(target->argv, target->off_terminal, &target->command, err);
 		if (ret)
 			return ret;
 		if (vec_push(&target->pids, command_pid(target->command)))
@@ -114,7 +208,7 @@ int cli_target_prepare(struct cli_target *target, struct ktally_error *err)
 		target->target.pids = target->pids.items;
 		target->target.pid_count = 1;
 	}
-	/* After the fork, so that the command inherits none of this. */
+	/* Do this after the fork, so that the command does not inherit it. */
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -126,7 +220,10 @@ int cli_target_prepare(struct cli_target *target, struct ktally_error *err)
 	return 0;
 }
 
-/* The terminal has sent its signal to the command too. A background job ignores SIGINT. */
+/*
+ * Forwards signals to the command, except for Ctrl-C, which the terminal has sent to it too. A
+ * signal that the command would ignore, as a background job does SIGINT, becomes SIGTERM.
+ */
 static void pass_on_signals(struct cli_target *target)
 {
 	struct signalfd_siginfo info;
@@ -139,19 +236,19 @@ static void pass_on_signals(struct cli_target *target)
 	}
 }
 
-int cli_target_run(struct cli_target *target, const struct cli_loop *loop, struct ktally_error *err)
+static int run_loop(struct cli_target *target, int command, const struct cli_loop *loop,
+		    struct ktally_error *err)
 {
 	struct pollfd fds[] = {
 		{ target->signals, POLLIN, 0 },
-		{ target->command ? command_fd(target->command) : -1, POLLIN, 0 },
+		{ command, POLLIN, 0 },
 		{ loop->fds[0], POLLIN, 0 },
 		{ loop->fds[1], POLLIN, 0 },
 	};
-	u64 start = clock_ns(CLOCK_MONOTONIC), next_tick = loop->tick ? TICK_NS : UINT64_MAX;
+	u64 start = target->start_time, next_tick = loop->tick ? CLI_TICK_NS : UINT64_MAX;
 	u64 end = target->duration_ns ?: UINT64_MAX;
-	int ret = target->command ? command_release(target->command, err) : 0;
+	int ret = 0;
 
-	target->released = !ret;
 	while (!ret && !fds[0].revents && !fds[1].revents) {
 		u64 elapsed = clock_ns(CLOCK_MONOTONIC) - start, wait;
 		struct timespec timeout;
@@ -160,19 +257,42 @@ int cli_target_run(struct cli_target *target, const struct cli_loop *loop, struc
 		if (target->timed_out)
 			break;
 		if (loop->tick && elapsed >= next_tick) {
-			loop->tick(loop->context, elapsed);
-			next_tick = elapsed + TICK_NS;
+			ret = loop->tick(loop->context, elapsed, err);
+			if (ret)
+				break;
+			next_tick = elapsed + CLI_TICK_NS;
 		}
 		wait = MIN_OF(MIN_OF(end, next_tick) - elapsed, 3600 * NS_PER_SEC);
 		timeout =
 			(struct timespec){ (time_t)(wait / NS_PER_SEC), (long)(wait % NS_PER_SEC) };
 		if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) < 0 && errno != EINTR)
 			return error_errno(err, "cannot wait for events");
-		if (fds[2].revents || fds[3].revents)
+		if (fds[2].revents || (fds[3].revents && !loop->service_second))
 			ret = loop->service(loop->context, err);
+		if (!ret && fds[3].revents && loop->service_second)
+			ret = loop->service_second(loop->context, err);
 	}
+	target->interrupted = fds[0].revents;
 	pass_on_signals(target);
 	return MIN_OF(ret, 0);
+}
+
+int cli_target_run(struct cli_target *target, const struct cli_loop *loop, struct ktally_error *err)
+{
+	int ret;
+
+	target->start_time = clock_ns(CLOCK_MONOTONIC);
+	ret = target->command ? command_release(target->command, err) : 0;
+	target->released = !ret;
+	return ret
+		       ?: run_loop(target, target->command ? command_fd(target->command) : -1, loop,
+				   err);
+}
+
+int cli_target_linger(struct cli_target *target, const struct cli_loop *loop,
+		      struct ktally_error *err)
+{
+	return run_loop(target, -1, loop, err);
 }
 
 int cli_target_status(struct cli_target *target)
@@ -194,7 +314,7 @@ int cli_target_status(struct cli_target *target)
 	if (!fds[0].revents)
 		return 128 + SIGINT;
 	status = command_wait(target->command);
-	/* Being ended at the time that was asked for is no failure. */
+	/* A command that ktally ended at the end of -d has not failed. */
 	return target->timed_out && status == 128 + SIGTERM ? EXIT_SUCCESS : status;
 }
 
@@ -202,7 +322,7 @@ int cli_target_fail(struct cli_target *target, const struct ktally_error *err)
 {
 	int status = cli_fail(err);
 
-	/* A command that was to be ended anyway has no reason left to run until then. */
+	/* With -d the command was going to be ended anyway, so end it now. */
 	target->timed_out = target->duration_ns != 0;
 	if (target->released)
 		cli_target_status(target);
@@ -214,5 +334,7 @@ void cli_target_free(struct cli_target *target)
 	command_free(target->command);
 	if (target->prepared)
 		close(target->signals);
+	vec_free(&target->ids);
 	vec_free(&target->pids);
+	name_pattern_free(target->name);
 }

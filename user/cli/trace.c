@@ -7,11 +7,12 @@
 
 #include "base/clock.h"
 #include "capture/watch.h"
+#include "cli/children.h"
 #include "cli/cli.h"
 #include "cli/record_summary.h"
 #include "cli/trace_options.h"
 #include "ftrace/timeline.h"
-#include "symbols/binary.h"
+#include "store/store.h"
 
 #define MARKER_VARIABLE "KTALLY_TRACE_MARKER"
 
@@ -27,6 +28,8 @@ struct tracing {
 	int instance_slot;
 	struct tracer_stats events;
 	struct capture_stats samples;
+	struct children children;
+	char **argv;
 	u64 duration_ns;
 };
 
@@ -51,8 +54,9 @@ static int list_events(const struct trace_options *options, struct ktally_error 
 }
 
 /*
- * The command is forked before the instance exists, and may not see tracefs at all. So its way to
- * the marker file leads through a descriptor of ours, whose number is reserved here.
+ * Tells the command where to write markers. It is forked before the instance exists, and may not
+ * see tracefs at all. So the path goes through one of our descriptors, whose number is reserved
+ * here and pointed at the instance later.
  */
 static int announce_markers(struct tracing *tracing, struct ktally_error *err)
 {
@@ -80,7 +84,7 @@ static int open_outputs(struct tracing *tracing, struct ktally_error *err)
 	return outfile_open(options->stats_path, &options->outputs.file, &tracing->stats_file, err);
 }
 
-/* All that can be known to fail fails here, before the target is touched. */
+/* Does everything that may fail before the target is touched, so that errors come early. */
 static int tracing_open(struct tracing *tracing, struct ktally_error *err)
 {
 	struct trace_options *options = &tracing->options;
@@ -106,7 +110,7 @@ static int tracing_service(void *context, struct ktally_error *err)
 	struct tracing *tracing = context;
 	int status = timeline_service(tracing->timeline, err);
 
-	/* Someone may be reading along. A failure stays on its stream, whose writer reports it. */
+	/* Flush for anyone who reads the output live. A stream's writer reports any error later. */
 	fflush(NULL);
 	if (status)
 		return status;
@@ -127,10 +131,15 @@ static int tracing_run(struct tracing *tracing, struct ktally_error *err)
 		return status;
 	loop.fds[0] = timeline_fd(tracing->timeline);
 	loop.fds[1] = tracing->watch ? watch_fd(tracing->watch) : -1;
+	if (!tracing->options.quiet) {
+		children_start(&tracing->children, &target->target);
+		cli_target_warn_if_absent(target);
+	}
 	log_debug(&cli_log, "tracing");
 	status = cli_target_run(target, &loop, err);
 	tracing->duration_ns = clock_ns(CLOCK_MONOTONIC) - start;
 	status = status ?: timeline_stop(tracing->timeline, err);
+	children_measure(&tracing->children);
 	tracing->events = tracer_get_stats(tracing->tracer);
 	if (tracing->capture)
 		capture_get_stats(tracing->capture, &tracing->samples);
@@ -178,7 +187,9 @@ static void print_summary(const struct tracing *tracing)
 		 stats->events == 1 ? "" : "s", (double)tracing->duration_ns / NS_PER_SEC,
 		 stats->lost);
 	if (tracing->samples.taken)
-		summary_print(stderr, &tracing->samples, tracing->duration_ns, NULL);
+		summary_print(stderr, &tracing->samples, tracing->duration_ns);
+	if (children_are_busy(&tracing->children))
+		children_print_hint(stderr, &tracing->children, (const char *const *)tracing->argv);
 	for (size_t i = 0; i < options->paths.count; i++) {
 		if (outputs_written(tracing->outputs, i) &&
 		    strcmp(options->paths.items[i], "-") != 0)
@@ -205,16 +216,16 @@ static int trace(struct tracing *tracing, struct ktally_error *err)
 {
 	int status = tracing_open(tracing, err) ?: tracing_run(tracing, err);
 
-	/* Now, because naming frames and waiting for the command can take a while. */
+	/* Do this first, because naming frames and waiting for the command can take a while. */
 	tracing_leave_kernel(tracing);
 	status = status ?: tracing_finish(tracing, err);
-	/* A reader that has seen enough, such as head, ends the trace and is no failure. */
+	/* A reader that closes the pipe, such as head, ends the trace without an error. */
 	return status == -EPIPE ? 0 : status;
 }
 
 int trace_main(int argc, char **argv)
 {
-	struct tracing tracing = { .instance_slot = -1 };
+	struct tracing tracing = { .instance_slot = -1, .argv = argv };
 	struct trace_options *options = &tracing.options;
 	int status = trace_options_parse(options, argc, argv);
 	struct ktally_error err;
@@ -226,6 +237,7 @@ int trace_main(int argc, char **argv)
 	else
 		status = cli_target_status(&options->target);
 out:
+	children_free(&tracing.children);
 	outfile_free(tracing.stats_file);
 	outputs_free(tracing.outputs);
 	binary_store_free(tracing.store);

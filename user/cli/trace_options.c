@@ -6,16 +6,17 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "capture/samplers.h"
 #include "cli/cli.h"
-#include "pipeline/output_format.h"
-#include "pipeline/samplers.h"
+#include "cli/long_options.h"
+#include "io/output_format.h"
 
 #define NAME "trace"
 #define MAX_FREQUENCY 100000
 
 static const char help[] =
 	"Usage: ktally trace -e EVENTS [OPTIONS] -- COMMAND [ARGUMENTS]\n"
-	"  or:  ktally trace -e EVENTS [OPTIONS] (-p PID,... | --cgroup PATH | -a)\n"
+	"  or:  ktally trace -e EVENTS [OPTIONS] TARGET\n"
 	"  or:  ktally trace --list [EVENTS]\n"
 	"Records kernel events in time order, as text or as a Perfetto trace. It works in an\n"
 	"ftrace instance of its own. Ctrl-C stops tracing, and still writes the trace.\n"
@@ -27,12 +28,16 @@ static const char help[] =
 	"      --buffer-size SIZE   for each CPU, such as 512K or 64M (8M)\n"
 	"      --clock NAME         one of the kernel's trace clocks (mono)\n"
 	"  -F, --frequency HZ       also sample whole stacks, so many times a second\n"
-	"      --unwind auto|fp     by unwind tables, or by frame pointers alone\n"
+	"      --unwind auto|fp     by unwind tables, or by frame pointers alone\n" RUNTIMES_HELP
 	"\n"
 	"Output:\n"
 	"  -o, --output FILE        may be repeated; .txt or .pftrace, and with -F the formats\n"
 	"                           of record too (text on standard output)\n"
 	"      --format FORMAT      the format of all outputs, whatever their names\n"
+	"      --frames all|script|native\n"
+	"                           script leaves out an interpreter's own frames above script\n"
+	"                           functions, and native leaves out those functions (default:\n"
+	"                           script for the page, all for other files)\n"
 	"      --stats FILE         write the counts of events and losses as JSON\n"
 	"  -q, --quiet              no summary; losses are still reported\n"
 	"\n"
@@ -44,7 +49,9 @@ enum {
 	OPTION_BUFFER_SIZE = 0x100,
 	OPTION_CLOCK,
 	OPTION_UNWIND,
+	OPTION_RUNTIMES,
 	OPTION_FORMAT,
+	OPTION_FRAMES,
 	OPTION_STATS,
 };
 
@@ -56,32 +63,25 @@ static const struct option long_options[] = {
 	{ "clock", required_argument, NULL, OPTION_CLOCK },
 	{ "frequency", required_argument, NULL, 'F' },
 	{ "unwind", required_argument, NULL, OPTION_UNWIND },
+	{ "runtimes", required_argument, NULL, OPTION_RUNTIMES },
 	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "frames", required_argument, NULL, OPTION_FRAMES },
 	{ "stats", required_argument, NULL, OPTION_STATS },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
 
-static int out_of_memory(void)
-{
-	struct ktally_error err;
-
-	error_no_memory(&err);
-	return cli_fail(&err);
-}
-
-/* Lines and spaces too, so that what --list prints can be passed back. */
 static int add_patterns(struct trace_options *options, const char *list)
 {
 	char *rest = arena_strdup(&options->text, list), *pattern;
 
 	if (!rest)
-		return out_of_memory();
+		return cli_no_memory();
 	while ((pattern = strsep(&rest, ", \t\r\n"))) {
 		if (*pattern && vec_push(&options->patterns, pattern))
-			return out_of_memory();
+			return cli_no_memory();
 	}
 	return 0;
 }
@@ -96,7 +96,7 @@ static int parse_buffer_size(struct trace_options *options, const char *text)
 	double size;
 
 	if (!unit)
-		return out_of_memory();
+		return cli_no_memory();
 	size = strtod(unit, &unit);
 	unit = text_trim(unit);
 	for (size_t power = 0; power < ARRAY_SIZE(units); power++) {
@@ -115,8 +115,10 @@ static int parse_buffer_size(struct trace_options *options, const char *text)
 		text);
 }
 
-static int parse_option(struct trace_options *options, int option, char **argv)
+static int parse_option(struct trace_options *options, int option)
 {
+	struct ktally_error err;
+
 	switch (option) {
 	case 'e':
 		return add_patterns(options, optarg);
@@ -130,7 +132,7 @@ static int parse_option(struct trace_options *options, int option, char **argv)
 					       MAX_FREQUENCY, optarg);
 		break;
 	case 'o':
-		return vec_push(&options->paths, optarg) ? out_of_memory() : 0;
+		return vec_push(&options->paths, optarg) ? cli_no_memory() : 0;
 	case 'q':
 		options->quiet = true;
 		break;
@@ -142,10 +144,16 @@ static int parse_option(struct trace_options *options, int option, char **argv)
 	case OPTION_CLOCK:
 		options->tracer.clock = optarg;
 		break;
+	case OPTION_RUNTIMES:
+		return cli_parse_runtimes(NAME, optarg, &options->capture.skipped_runtimes);
 	case OPTION_UNWIND:
 		options->capture.frame_pointers = strcasecmp(optarg, "fp") == 0;
 		if (!options->capture.frame_pointers && strcasecmp(optarg, "auto") != 0)
 			return cli_usage_error(NAME, "--unwind takes auto or fp, not '%s'", optarg);
+		break;
+	case OPTION_FRAMES:
+		if (frame_view_parse(text_trim(optarg), &options->outputs.frames, &err))
+			return cli_usage_error(NAME, "%s", err.message);
 		break;
 	case OPTION_FORMAT:
 		options->outputs.format = optarg;
@@ -154,7 +162,7 @@ static int parse_option(struct trace_options *options, int option, char **argv)
 		options->stats_path = optarg;
 		break;
 	default:
-		return cli_target_option(&options->target, NAME, option, argv);
+		return cli_target_option(&options->target, NAME, option);
 	}
 	return 0;
 }
@@ -213,7 +221,7 @@ static int resolve_outputs(struct trace_options *options)
 	struct ktally_error err;
 
 	if (!options->paths.count && vec_push(&options->paths, "-"))
-		return out_of_memory();
+		return cli_no_memory();
 	outputs->paths = options->paths.items;
 	outputs->path_count = options->paths.count;
 	outputs->title = options->target.argv ? basename(options->target.argv[0]) : NULL;
@@ -235,7 +243,7 @@ static int resolve_sampling(struct trace_options *options)
 	if (clock != CLOCK_MONOTONIC && clock != CLOCK_BOOTTIME)
 		return cli_usage_error(NAME, "-F needs the clock mono or boot, not '%s'",
 				       options->tracer.clock);
-	if (sampler_parse("cpu-clock", options->frequency, 0, &options->sampler, &err))
+	if (sampler_parse("cpu-clock", options->frequency, 0, NULL, &options->sampler, &err))
 		return cli_usage_error(NAME, "%s", err.message);
 	options->capture.samplers = &options->sampler;
 	options->capture.sampler_count = 1;
@@ -249,13 +257,13 @@ int trace_options_parse(struct trace_options *options, int argc, char **argv)
 
 	options->tracer.clock = "mono";
 	options->tracer.log = options->capture.log = &cli_log;
-	while (!status && (option = getopt_long(argc, argv, "+:e:lF:o:qh" TARGET_SHORT_OPTIONS,
-						long_options, NULL)) != -1)
-		status = parse_option(options, option, argv);
+	while (!status && (option = cli_getopt(NAME, argc, argv, "+:e:lF:o:qh" TARGET_SHORT_OPTIONS,
+					       long_options)) != -1)
+		status = parse_option(options, option);
 	if (status)
 		return status;
 	if (options->help) {
-		fputs(help, stdout);
+		cli_print_help(help);
 		return 0;
 	}
 	if (options->list)

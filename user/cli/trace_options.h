@@ -5,12 +5,13 @@
 #include "capture/capture.h"
 #include "cli/target.h"
 #include "ftrace/tracer.h"
-#include "pipeline/outputs.h"
+#include "io/outputs.h"
 
 struct trace_options {
 	struct cli_target target;
 	struct tracer_options tracer;
-	struct capture_options capture; /* but for its target; has no sampler without -F */
+	/* Everything except the target; without -F it has no sampler. */
+	struct capture_options capture;
 	struct sampler sampler;
 	struct outputs_options outputs;
 	VEC(const char *) patterns;
@@ -21,6 +22,6 @@ struct trace_options {
 	bool list, quiet, help;
 };
 
-/* Gives 0, or an exit status after printing why. `options` starts as all zeroes. */
+/* Returns 0, or prints the problem and returns an exit status. `options` starts as all zeroes. */
 int trace_options_parse(struct trace_options *options, int argc, char **argv);
 void trace_options_free(struct trace_options *options);

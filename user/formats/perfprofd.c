@@ -5,6 +5,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "formats/native_events.h"
 #include "process/tracker.h"
 #include "profile/sample_detail.h"
 
@@ -13,8 +14,9 @@
 #define UNLISTED UINT32_MAX
 
 /*
- * What is counted is a row of words: these, then for a stack a module and an offset for each
- * frame, or for a range its start, end and target. Rows sort as the format wants them.
+ * Samples are counted by row, which is an array of words that starts with these three. For a stack,
+ * a module and an offset follow for each frame. For a range, its start, end and target follow.
+ * Sorting the rows gives the order that the format wants.
  */
 enum {
 	ROW_PROGRAM,
@@ -29,14 +31,22 @@ struct row {
 	u64 count;
 };
 
+struct module {
+	struct build_id build_id;
+	/* The rest is set only for the kernel and its modules. */
+	u64 start, offset;
+	char symbol[16];
+};
+
 struct perfprofd_writer {
 	FILE *out;
 	struct binary_store *store;
 	struct tracker *tracker;
+	struct native_events native;
 	struct intern programs, modules, rows;
-	VEC(struct build_id) build_ids; /* by module */
-	VEC(u64) counts;		/* by row */
-	VEC(u64) row;			/* the one at hand */
+	VEC(struct module) details; /* by module */
+	VEC(u64) counts;	    /* by row */
+	VEC(u64) row;		    /* the row that is being built */
 	u64 total;
 	struct arena message;
 	bool failed;
@@ -77,12 +87,22 @@ static u32 add_module(struct perfprofd_writer *writer, const struct mapping *map
 	const char *name = is_kernel(mapping) ? KERNEL_NAME : mapping ? mapping->path : "";
 	u32 id = add_name(writer, &writer->modules, name);
 	const struct build_id *build_id = mapping ? mapping->build_id : NULL;
+	struct module module = { 0 };
 
-	if (id < writer->build_ids.count)
+	if (id < writer->details.count)
 		return id;
 	if (mapping && !build_id->size)
 		build_id = binary_build_id(writer->store, mapping->binary);
-	if (vec_push(&writer->build_ids, build_id ? *build_id : (struct build_id){ 0 }))
+	if (build_id)
+		module.build_id = *build_id;
+	if (mapping && mapping->start >> 56 == 0xff) {
+		module.start = mapping->start;
+		module.offset = mapping->offset;
+	}
+	if (is_kernel(mapping))
+		snprintf(module.symbol, sizeof(module.symbol), "%s",
+			 mapping->path + strlen(KERNEL_NAME));
+	if (vec_push(&writer->details, module))
 		writer->failed = true;
 	return id;
 }
@@ -122,7 +142,9 @@ static bool same_binary(const struct mapping *a, const struct mapping *b)
 	return a && b && a->binary == b->binary;
 }
 
-/* Between the target of one branch and the source of the next, nothing jumped. */
+/*
+ * Counts the ranges of code that ran straight through: from one branch's target to the next branch.
+ */
 static void count_ranges(struct perfprofd_writer *writer, const struct event *event,
 			 const struct mapping *leaf)
 {
@@ -183,14 +205,18 @@ static int writer_begin(UNUSED void *context, UNUSED const struct stream_info *i
 static int writer_event(void *context, const struct event *event, struct ktally_error *err)
 {
 	struct perfprofd_writer *writer = context;
-	int ret = tracker_apply(writer->tracker, event, err);
+	int ret;
 
+	event = native_events_filter(&writer->native, event);
+	if (!event)
+		return writer->native.failed ? error_no_memory(err) : 0;
+	ret = tracker_apply(writer->tracker, event, err);
 	if (!ret && event->type == EVENT_SAMPLE && event->sample.count)
 		count_sample(writer, event);
 	return writer->failed ? error_no_memory(err) : ret;
 }
 
-/* The message, with room for all of its parts. Each list is a run within one of the arrays. */
+/* The message, with room for all its parts. Each repeated field is a slice of one of the arrays. */
 struct encoding {
 	Perfprofd__Summary summary;
 	struct row *rows;
@@ -262,7 +288,10 @@ static size_t list_modules(const struct perfprofd_writer *writer, struct encodin
 	return listed;
 }
 
-/* Gives the new size: a frame in an unlisted module cannot be told, and is left out. */
+/*
+ * Renumbers the modules of a stack, and returns the row's new size. The format cannot express a
+ * frame in an unlisted module, so that is left out.
+ */
 static size_t rank_frames(const struct encoding *encoding, u64 *words, size_t size)
 {
 	size_t kept = ROW_BODY;
@@ -296,9 +325,25 @@ static void sort_rows(struct perfprofd_writer *writer, struct encoding *encoding
 	qsort(encoding->rows, intern_count(&writer->rows), sizeof(struct row), compare_rows);
 }
 
+static Perfprofd__Placement *encode_placement(struct perfprofd_writer *writer,
+					      struct module *module)
+{
+	Perfprofd__Placement *placement = allocate(writer, 1, sizeof(*placement));
+
+	if (!placement)
+		return NULL;
+	perfprofd__placement__init(placement);
+	placement->has_start = placement->has_offset = true;
+	placement->start = module->start;
+	placement->offset = module->offset;
+	placement->symbol = module->symbol;
+	return placement;
+}
+
 static Perfprofd__Module *encode_module(struct perfprofd_writer *writer, u32 id)
 {
-	const struct build_id *build_id = &writer->build_ids.items[id];
+	struct module *details = &writer->details.items[id];
+	const struct build_id *build_id = &details->build_id;
 	Perfprofd__Module *module = allocate(writer, 1, sizeof(*module));
 	char *hex = allocate(writer, 2 * BUILD_ID_MAX + 1, 1);
 
@@ -311,6 +356,8 @@ static Perfprofd__Module *encode_module(struct perfprofd_writer *writer, u32 id)
 	if (build_id->size == 20 && strcmp(hex + 32, "00000000") == 0)
 		hex[32] = '\0';
 	module->build_id = *hex ? hex : NULL;
+	if (details->start)
+		module->placement = encode_placement(writer, details);
 	return module;
 }
 
@@ -446,7 +493,8 @@ struct event_sink perfprofd_writer_sink(struct perfprofd_writer *writer)
 	return (struct event_sink){ writer, writer_begin, writer_event, writer_end };
 }
 
-struct perfprofd_writer *perfprofd_writer_new(FILE *out, struct binary_store *store)
+struct perfprofd_writer *perfprofd_writer_new(FILE *out, struct binary_store *store,
+					      const struct ktally_log *log)
 {
 	struct perfprofd_writer *writer = malloc(sizeof(*writer));
 
@@ -454,7 +502,9 @@ struct perfprofd_writer *perfprofd_writer_new(FILE *out, struct binary_store *st
 		return NULL;
 	*writer = (struct perfprofd_writer){ .out = out,
 					     .store = store,
-					     .tracker = tracker_new(store) };
+					     .tracker = tracker_new(store),
+					     .native = { .format = "a perfprofd summary",
+							 .log = log } };
 	if (writer->tracker)
 		return writer;
 	free(writer);
@@ -466,10 +516,11 @@ void perfprofd_writer_free(struct perfprofd_writer *writer)
 	if (!writer)
 		return;
 	tracker_free(writer->tracker);
+	native_events_free(&writer->native);
 	intern_free(&writer->programs);
 	intern_free(&writer->modules);
 	intern_free(&writer->rows);
-	vec_free(&writer->build_ids);
+	vec_free(&writer->details);
 	vec_free(&writer->counts);
 	vec_free(&writer->row);
 	arena_free(&writer->message);

@@ -3,15 +3,16 @@
 
 #include <stdio.h>
 
-#include "symbols/binary.h"
+#include "store/store.h"
 
 struct perfprofd_writer;
 
 /*
- * Writes when the sink's end is called; write errors stay in `out`, for whoever closes it.
- * NULL if out of memory.
+ * The summary is written when the stream ends. Write errors stay in `out`, for whoever closes it.
+ * Script frames are left out, with a warning to `log`. Returns NULL if out of memory.
  */
-struct perfprofd_writer *perfprofd_writer_new(FILE *out, struct binary_store *store);
+struct perfprofd_writer *perfprofd_writer_new(FILE *out, struct binary_store *store,
+					      const struct ktally_log *log);
 /* Accepts NULL. */
 void perfprofd_writer_free(struct perfprofd_writer *writer);
 

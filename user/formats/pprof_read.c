@@ -6,17 +6,22 @@
 
 #include <inttypes.h>
 #include <pprof.pb-c.h>
+#include <string.h>
 
 #include "base/map.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "base/wire.h"
-#include "symbols/demangle.h"
+#include "formats/stored_function.h"
 
 #define MAX_SIZE ((u64)PPROF_MAX_MIB << 20)
 #define MAX_ENTRY_MIB 4
 #define MAX_TYPES 1024
 #define MAX_COMMENTS 1024 /* later ones are left out */
-/* Of all stacks, with inlined calls: a few bytes of a file can stand for very many. */
+/*
+ * The limit for the calls in all stacks, inlined ones included. A few bytes of a file can stand for
+ * very many of them.
+ */
 #define MAX_CALLS (UINT64_C(1) << 28)
 
 enum field {
@@ -35,14 +40,14 @@ struct reader {
 	struct profile *profile;
 	struct ktally_error *err;
 	int status;	   /* the first failure */
-	bool input_failed; /* its messages name the file already */
+	bool input_failed; /* reading failed, and that message names the file already */
 	const u8 *data;
 	size_t size, at;
-	u64 calls, comments;
-	/* Ids in the profile by indexes and ids in the file. */
+	u64 calls, comments, interpreters;
+	/* These map the indexes and ids of the file to ids in the profile. */
 	VEC(u32) strings;
 	struct map mappings, functions, frames;
-	/* Room for the entry at hand. */
+	/* Scratch space for the entry that is being read. */
 	VEC(u32) stack;
 	VEC(struct profile_line) lines;
 	VEC(struct profile_label) labels;
@@ -58,7 +63,10 @@ static bool has_right_type(const struct wire_field *field)
 	       (field->number == FIELD_COMMENT && field->type == WIRE_BYTES);
 }
 
-/* Other protobuf formats also start with field 1, but have more in it than two numbers. */
+/*
+ * Whether this is a ValueType, which holds just two numbers. Other protobuf formats also start with
+ * field 1, but have more in it.
+ */
 static bool is_type(const u8 *data, size_t size)
 {
 	struct wire_field field;
@@ -76,7 +84,7 @@ bool pprof_sniff(const u8 *data, size_t size)
 	bool has_entry = false;
 	size_t at = 0;
 
-	/* A few fields tell the format; damage further on is for the reader to name. */
+	/* A few fields are enough to tell the format. The reader reports any damage further on. */
 	for (int i = 0; i < 8; i++) {
 		struct wire_field field;
 		int status = wire_peek_field(data + at, size - at, &field);
@@ -116,7 +124,7 @@ static int check_field(const struct wire_field *field, size_t at, struct ktally_
 	return 0;
 }
 
-/* Checks the framing as the bytes arrive, so that a bomb is not inflated before it is refused. */
+/* Checks the framing as the bytes arrive, so that a gzip bomb is refused before it is inflated. */
 static int load(struct reader *reader, struct input *input)
 {
 	size_t wanted = 0, at = 0;
@@ -194,11 +202,6 @@ static u32 resolve(struct reader *reader, const struct map *map, const char *wha
 	return 0;
 }
 
-static u32 line_number(s64 line)
-{
-	return line > 0 && line <= UINT32_MAX ? (u32)line : 0;
-}
-
 static void read_type(struct reader *reader, const void *message)
 {
 	const Pprof__Type *type = message;
@@ -210,6 +213,23 @@ static void read_type(struct reader *reader, const void *message)
 	profile_add_type(reader->profile,
 			 profile_string(reader->profile, string_at(reader, type->name)),
 			 profile_string(reader->profile, string_at(reader, type->unit)));
+}
+
+static void read_comment(struct reader *reader, u32 string)
+{
+	struct profile *profile = reader->profile;
+	const char *text = profile_string(profile, string);
+	size_t size = strlen(PPROF_INTERPRETER_COMMENT);
+
+	if (text_starts_with(text, PPROF_START_COMMENT)) {
+		text_parse_u64(text + strlen(PPROF_START_COMMENT), 0, INT64_MAX,
+			       &profile_edit_header(profile)->start_timestamp);
+	} else if (!text_starts_with(text, PPROF_INTERPRETER_COMMENT)) {
+		if (reader->comments++ < MAX_COMMENTS)
+			profile_add_comment(profile, text);
+	} else if (reader->interpreters++ < MAX_COMMENTS) {
+		profile_mark_interpreter(profile, profile_add_string(profile, text + size));
+	}
 }
 
 static void read_header_field(struct reader *reader, const void *message)
@@ -229,12 +249,8 @@ static void read_header_field(struct reader *reader, const void *message)
 		header->period_type.name = string_at(reader, piece->period_type->name);
 		header->period_type.unit = string_at(reader, piece->period_type->unit);
 	}
-	for (size_t i = 0; i < piece->n_comments; i++) {
-		u32 text = string_at(reader, piece->comments[i]);
-
-		if (reader->comments++ < MAX_COMMENTS)
-			profile_add_comment(reader->profile, profile_string(reader->profile, text));
-	}
+	for (size_t i = 0; i < piece->n_comments; i++)
+		read_comment(reader, string_at(reader, piece->comments[i]));
 }
 
 static void read_mapping(struct reader *reader, const void *message)
@@ -252,17 +268,6 @@ static void read_mapping(struct reader *reader, const void *message)
 	       profile_add_mapping(reader->profile, &mapping));
 }
 
-static void demangle_function(struct profile *profile, struct profile_function *function)
-{
-	u32 stored = function->name ?: function->system_name;
-	char buffer[MAX_NAME_SIZE];
-
-	if (demangle(profile_string(profile, stored), buffer) == buffer) {
-		function->name = profile_add_string(profile, buffer);
-		function->system_name = stored;
-	}
-}
-
 static void read_function(struct reader *reader, const void *message)
 {
 	const Pprof__Function *from = message;
@@ -270,12 +275,10 @@ static void read_function(struct reader *reader, const void *message)
 		.name = string_at(reader, from->name),
 		.system_name = string_at(reader, from->system_name),
 		.file = string_at(reader, from->file),
-		.start_line = line_number(from->start_line),
+		.start_line = stored_line(from->start_line),
 	};
 
-	/* Some writers leave demangling to the reader. */
-	if (!function.name || !function.system_name || function.name == function.system_name)
-		demangle_function(reader->profile, &function);
+	stored_function_demangle(reader->profile, &function);
 	define(reader, &reader->functions, "function", from->id,
 	       profile_add_function(reader->profile, &function));
 }
@@ -283,7 +286,7 @@ static void read_function(struct reader *reader, const void *message)
 static void read_location(struct reader *reader, const void *message)
 {
 	const Pprof__Location *from = message;
-	/* Writers that know no mappings may still name one, and pprof lets them. */
+	/* Some writers refer to a mapping that they never define, and pprof accepts that. */
 	const struct map_entry *mapping = map_find(&reader->mappings, from->mapping);
 	struct profile_frame frame = { from->address, mapping ? (u32)mapping->value : 0, 0 };
 
@@ -294,7 +297,7 @@ static void read_location(struct reader *reader, const void *message)
 	for (size_t i = 0; i < from->n_lines; i++) {
 		reader->lines.items[i] = (struct profile_line){
 			resolve(reader, &reader->functions, "function", from->lines[i]->function),
-			line_number(from->lines[i]->line),
+			stored_line(from->lines[i]->line),
 		};
 	}
 	frame.lines = profile_add_lines(reader->profile, reader->lines.items, from->n_lines);

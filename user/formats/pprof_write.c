@@ -1,51 +1,54 @@
 /*
- * Protobuf messages that follow each other read as one, so the profile goes out as many small
- * Profile messages of one entry each, and is never held a second time.
+ * Protobuf reads concatenated messages as a single one. So the profile is written as many small
+ * Profile messages with one entry each, and never exists as a tree of messages.
  */
 #include "formats/pprof.h"
 
+#include <inttypes.h>
+#include <libdeflate.h>
 #include <pprof.pb-c.h>
 #include <string.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
+#include "base/map.h"
+#include "base/sort.h"
 #include "base/vec.h"
+#include "base/wire.h"
 
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define GZIP_LEVEL 4 /* the default takes twice as long, to save a tenth */
-#define FLUSH_SIZE 65536
+/* The quickest level halves the time, and makes the file a little larger. */
+#define GZIP_LEVEL(size) ((size) > (1 << 20) ? 1 : 4)
+
+/* Samples and locations are most of a profile, and protobuf-c is slow. These are their fields. */
+enum field {
+	PROFILE_SAMPLES = 2,
+	PROFILE_LOCATIONS = 4,
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES,
+	SAMPLE_LABELS,
+	LABEL_KEY = 1,
+	LABEL_TEXT,
+	LABEL_NUMBER,
+	LABEL_UNIT,
+	LOCATION_ID = 1,
+	LOCATION_MAPPING,
+	LOCATION_ADDRESS,
+	LOCATION_LINES,
+	LINE_FUNCTION = 1,
+	LINE_LINE,
+};
 
 struct writer {
 	const struct profile *profile;
-	FILE *out;
 	bool gzip, failed;
-	z_stream zlib;
 	VEC(u8) pending;
-	/* Room for the repeated fields of the entry at hand. */
-	VEC(u64) numbers;
-	VEC(Pprof__Label) labels;
-	VEC(Pprof__Label *) label_list;
-	VEC(Pprof__Line) lines;
-	VEC(Pprof__Line *) line_list;
+	size_t own_comments;
+	bool *is_script; /* by function */
 };
 
-static void flush(struct writer *writer, int mode)
+/* Makes room for so many fields, and gives its start. NULL if memory has run out. */
+static u8 *make_room(struct writer *writer, size_t fields)
 {
-	u8 block[16384];
-
-	if (writer->gzip) {
-		writer->zlib.next_in = writer->pending.items;
-		writer->zlib.avail_in = (uInt)writer->pending.count;
-		do {
-			writer->zlib.next_out = block;
-			writer->zlib.avail_out = sizeof(block);
-			deflate(&writer->zlib, mode);
-			fwrite(block, 1, sizeof(block) - writer->zlib.avail_out, writer->out);
-		} while (!writer->zlib.avail_out);
-	} else if (writer->pending.count) {
-		fwrite(writer->pending.items, 1, writer->pending.count, writer->out);
-	}
-	writer->pending.count = 0;
+	writer->failed |= vec_reserve(&writer->pending, fields * WIRE_HEADER_MAX) != 0;
+	return writer->failed ? NULL : writer->pending.items + writer->pending.count;
 }
 
 static void put(struct writer *writer, const Pprof__Profile *piece)
@@ -56,8 +59,6 @@ static void put(struct writer *writer, const Pprof__Profile *piece)
 	}
 	writer->pending.count +=
 		pprof__profile__pack(piece, writer->pending.items + writer->pending.count);
-	if (writer->pending.count >= FLUSH_SIZE)
-		flush(writer, Z_NO_FLUSH);
 }
 
 /* Writes one entry of a repeated field. */
@@ -105,40 +106,49 @@ static void put_header(struct writer *writer)
 		put_entry(writer, comments, comments[i]);
 }
 
+static u8 *put_label(u8 *at, const struct profile_label *label)
+{
+	u8 *body = wire_open(at, SAMPLE_LABELS);
+
+	at = wire_put_number(body, LABEL_KEY, label->key);
+	at = wire_put_number(at, LABEL_TEXT, label->text);
+	at = wire_put_number(at, LABEL_NUMBER, label->text ? 0 : (u64)label->number);
+	return wire_close(body, wire_put_number(at, LABEL_UNIT, label->unit));
+}
+
 static void put_sample(struct writer *writer, u32 id)
 {
 	struct profile_sample sample = profile_sample(writer->profile, id);
-	Pprof__Sample message = PPROF__SAMPLE__INIT;
-	const u32 *frames = profile_stack(writer->profile, sample.stack, &message.n_locations);
+	size_t depth, label_count, width;
+	const u32 *frames = profile_stack(writer->profile, sample.stack, &depth);
 	const struct profile_label *labels =
-		profile_labels(writer->profile, sample.labels, &message.n_labels);
+		profile_labels(writer->profile, sample.labels, &label_count);
+	u8 *at, *body, *list;
 
-	if (vec_reserve(&writer->numbers, message.n_locations) ||
-	    vec_reserve(&writer->labels, message.n_labels) ||
-	    vec_reserve(&writer->label_list, message.n_labels)) {
-		writer->failed = true;
+	profile_types(writer->profile, &width);
+	at = make_room(writer, 3 + depth + width + 5 * label_count);
+	if (!at)
 		return;
+	at = body = wire_open(at, PROFILE_SAMPLES);
+	if (depth) {
+		at = list = wire_open(at, SAMPLE_LOCATIONS);
+		for (size_t i = 0; i < depth; i++)
+			at = wire_put_varint(at, frames[i]);
+		at = wire_close(list, at);
 	}
-	message.locations = writer->numbers.items;
-	for (size_t i = 0; i < message.n_locations; i++)
-		message.locations[i] = frames[i];
-	message.labels = writer->label_list.items;
-	for (size_t i = 0; i < message.n_labels; i++) {
-		Pprof__Label *label = &writer->labels.items[i];
-
-		pprof__label__init(label);
-		label->key = labels[i].key;
-		label->text = labels[i].text;
-		label->number = labels[i].text ? 0 : labels[i].number;
-		label->unit = labels[i].unit;
-		message.labels[i] = label;
+	if (width) {
+		at = list = wire_open(at, SAMPLE_VALUES);
+		for (size_t i = 0; i < width; i++)
+			at = wire_put_varint(at, (u64)sample.values[i]);
+		at = wire_close(list, at);
 	}
-	profile_types(writer->profile, &message.n_values);
-	message.values = (s64 *)sample.values;
-	put_entry(writer, samples, &message);
+	for (size_t i = 0; i < label_count; i++)
+		at = put_label(at, &labels[i]);
+	writer->pending.count = (size_t)(wire_close(body, at) - writer->pending.items);
 }
 
 struct sorted_sample {
+	u64 roots; /* the two outermost frames */
 	const u32 *frames;
 	u32 depth, id;
 };
@@ -147,14 +157,19 @@ static int compare_from_root(const void *left, const void *right)
 {
 	const struct sorted_sample *a = left, *b = right;
 
-	for (u32 i = 1; a->frames != b->frames && i <= a->depth && i <= b->depth; i++) {
+	if (a->roots != b->roots)
+		return COMPARE(a->roots, b->roots);
+	for (u32 i = 3; a->frames != b->frames && i <= a->depth && i <= b->depth; i++) {
 		if (a->frames[a->depth - i] != b->frames[b->depth - i])
 			return COMPARE(a->frames[a->depth - i], b->frames[b->depth - i]);
 	}
 	return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->id, b->id);
 }
 
-/* Stacks that share their callers go side by side, where gzip's short window finds them. */
+/*
+ * Writes stacks that share their callers next to each other, so that gzip's short window finds the
+ * repeats.
+ */
 static void put_samples(struct writer *writer)
 {
 	u32 count = profile_sample_count(writer->profile);
@@ -168,17 +183,20 @@ static void put_samples(struct writer *writer)
 		u32 stack = profile_sample(writer->profile, id).stack;
 		size_t depth;
 		const u32 *frames = profile_stack(writer->profile, stack, &depth);
+		u64 roots = (depth ? (u64)frames[depth - 1] << 32 : 0) |
+			    (depth > 1 ? frames[depth - 2] : 0);
 
-		order.items[order.count++] = (struct sorted_sample){ frames, (u32)depth, id };
+		order.items[order.count++] =
+			(struct sorted_sample){ roots, frames, (u32)depth, id };
 	}
 	if (writer->gzip)
-		vec_sort(&order, compare_from_root);
+		vec_sort_first_by(&order, roots, compare_from_root);
 	vec_for_each(sample, &order)
 		put_sample(writer, sample->id);
 	vec_free(&order);
 }
 
-/* What the frames of a mapping already have, and pprof need not look for. */
+/* What the frames of a mapping have already, so that pprof need not look it up. */
 struct knowledge {
 	bool functions, files, lines, inlines;
 };
@@ -187,32 +205,29 @@ static void put_location(struct writer *writer, u32 id, struct knowledge *by_map
 {
 	struct profile_frame frame = profile_frame(writer->profile, id);
 	struct knowledge *known = &by_mapping[frame.mapping];
-	Pprof__Location message = PPROF__LOCATION__INIT;
-	const struct profile_line *lines =
-		profile_lines(writer->profile, frame.lines, &message.n_lines);
+	bool is_script = profile_mapping_is_script(writer->profile, frame.mapping);
+	size_t count;
+	const struct profile_line *lines = profile_lines(writer->profile, frame.lines, &count);
+	u8 *at = make_room(writer, 4 + 3 * count), *body;
 
-	if (vec_reserve(&writer->lines, message.n_lines) ||
-	    vec_reserve(&writer->line_list, message.n_lines)) {
-		writer->failed = true;
+	if (!at)
 		return;
-	}
-	message.id = id;
-	message.mapping = frame.mapping;
-	message.address = frame.address;
-	message.lines = writer->line_list.items;
-	for (size_t i = 0; i < message.n_lines; i++) {
-		Pprof__Line *line = &writer->lines.items[i];
+	body = wire_open(at, PROFILE_LOCATIONS);
+	at = wire_put_number(body, LOCATION_ID, id);
+	at = wire_put_number(at, LOCATION_MAPPING, frame.mapping);
+	at = wire_put_number(at, LOCATION_ADDRESS, frame.address);
+	for (size_t i = 0; i < count; i++) {
+		u8 *line = wire_open(at, LOCATION_LINES);
 
-		pprof__line__init(line);
-		line->function = lines[i].function;
-		line->line = lines[i].line;
-		message.lines[i] = line;
+		at = wire_put_number(line, LINE_FUNCTION, lines[i].function);
+		at = wire_close(line, wire_put_number(at, LINE_LINE, lines[i].line));
+		writer->is_script[lines[i].function] |= is_script;
 		known->functions = true;
 		known->files |= profile_function(writer->profile, lines[i].function)->file != 0;
 		known->lines |= lines[i].line != 0;
 		known->inlines |= lines[i].line != 0 || i > 0;
 	}
-	put_entry(writer, locations, &message);
+	writer->pending.count = (size_t)(wire_close(body, at) - writer->pending.items);
 }
 
 static void put_mapping(struct writer *writer, u32 id, struct knowledge known)
@@ -257,7 +272,12 @@ static void put_functions(struct writer *writer)
 
 		message.id = id;
 		message.name = function->name;
-		message.system_name = function->system_name;
+		/*
+		 * If the two names are equal, pprof takes "<module>" for a C++ template and cuts it
+		 * down to nothing.
+		 */
+		if (!writer->is_script[id] || function->system_name != function->name)
+			message.system_name = function->system_name;
 		message.file = function->file;
 		message.start_line = function->start_line;
 		put_entry(writer, functions, &message);
@@ -274,29 +294,83 @@ static void put_strings(struct writer *writer)
 	}
 }
 
+/* Such a comment brings its own string, which follows those of the profile. */
+static void put_own_comment(struct writer *writer, char *text)
+{
+	put_entry(writer, strings, ((ProtobufCBinaryData){ strlen(text), (u8 *)text }));
+	writer->own_comments++;
+	put_entry(writer, comments, profile_string_count(writer->profile) + writer->own_comments);
+}
+
+static void put_start(struct writer *writer)
+{
+	u64 start = profile_header(writer->profile)->start_timestamp;
+	char text[sizeof(PPROF_START_COMMENT) + 20];
+
+	snprintf(text, sizeof(text), PPROF_START_COMMENT "%" PRIu64, start);
+	if (start)
+		put_own_comment(writer, text);
+}
+
+static void put_interpreters(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	struct map written = { 0 };
+
+	for (u32 id = 1; id <= profile_mapping_count(profile); id++) {
+		u32 path = profile_mapping(profile, id)->path;
+		char *text;
+
+		if (profile_mapping_kind(profile, id) != MAPPING_INTERPRETER ||
+		    map_find(&written, path))
+			continue;
+		if (!map_insert(&written, path) || asprintf(&text, PPROF_INTERPRETER_COMMENT "%s",
+							    profile_string(profile, path)) < 0) {
+			writer->failed = true;
+			break;
+		}
+		put_own_comment(writer, text);
+		free(text);
+	}
+	map_free(&written);
+}
+
+static int write_gzipped(const u8 *bytes, size_t size, FILE *out)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL(size));
+	size_t room = compressor ? libdeflate_gzip_compress_bound(compressor, size) : 0;
+	u8 *packed = room ? malloc(room) : NULL;
+
+	size = packed ? libdeflate_gzip_compress(compressor, bytes, size, packed, room) : 0;
+	if (size)
+		fwrite(packed, 1, size, out);
+	free(packed);
+	libdeflate_free_compressor(compressor);
+	return size ? 0 : -ENOMEM;
+}
+
 int pprof_write(const struct profile *profile, FILE *out, bool gzip, struct ktally_error *err)
 {
-	struct writer writer = { .profile = profile, .out = out, .gzip = gzip };
+	struct writer writer = { .profile = profile, .gzip = gzip };
 	int status = profile_status(profile, err);
 
 	if (status)
 		return status;
-	if (gzip && deflateInit2(&writer.zlib, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
-				 Z_DEFAULT_STRATEGY) != Z_OK)
+	writer.is_script = calloc((size_t)profile_function_count(profile) + 1, sizeof(bool));
+	if (!writer.is_script)
 		return error_no_memory(err);
 	put_header(&writer);
 	put_samples(&writer);
 	put_locations_and_mappings(&writer);
 	put_functions(&writer);
 	put_strings(&writer);
-	flush(&writer, Z_FINISH);
-	if (gzip)
-		deflateEnd(&writer.zlib);
+	put_interpreters(&writer);
+	put_start(&writer);
+	if (!writer.failed && gzip)
+		writer.failed = write_gzipped(writer.pending.items, writer.pending.count, out);
+	else if (!writer.failed)
+		fwrite(writer.pending.items, 1, writer.pending.count, out);
+	free(writer.is_script);
 	vec_free(&writer.pending);
-	vec_free(&writer.numbers);
-	vec_free(&writer.labels);
-	vec_free(&writer.label_list);
-	vec_free(&writer.lines);
-	vec_free(&writer.line_list);
 	return writer.failed ? error_no_memory(err) : 0;
 }

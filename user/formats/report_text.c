@@ -1,317 +1,262 @@
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
-#include <unistr.h>
-#include <uniwidth.h>
 
-#include "base/text.h"
-#include "formats/report_parts.h"
-#include "profile/brief.h"
-#include "profile/describe.h"
+#include "analysis/describe.h"
+#include "analysis/fraction.h"
+#include "analysis/heap.h"
+#include "formats/report_listing.h"
 
-#define BOLD "1"
-#define FAINT "2"
-#define RED "31"
-#define YELLOW "33"
-#define BLUE "34"
-
-#define ELLIPSIS "..."
-#define GAP 2
-#define MAX_CELLS 6
 /* Longer names push their binary to the right, unless the width is limited. */
 #define ALIGNED_NAME_WIDTH 60
 #define MAX_BINARY_WIDTH 24
-/* What names keep when the width is short. */
+/* In a narrow terminal, names keep at least this many columns. */
 #define MIN_NAME_WIDTH 32
 #define MIN_TREE_NAME_WIDTH 16
-/* Of the lines drawn before a name in the tree. */
+/* The most columns that the lines before a name in the tree may take. */
 #define MAX_BRANCH_WIDTH 120
-/* The share of code without names that is worth a remark. */
+/* From this share of unnamed code on, the report says how to get names. */
 #define MUCH_UNNAMED_PERCENT 10
+/* Durations that differ by more than this part of the longer one make a difference misleading. */
+#define UNEQUAL_DURATIONS 0.1
 
-struct cell {
-	char text[40];
-	const char *style;
+enum column {
+	SELF_PERCENT,
+	SELF,
+	SELF_NOISE,
+	TOTAL_PERCENT,
+	TOTAL,
+	TOTAL_NOISE,
+	SELF_BEFORE,
+	SELF_AFTER,
+	MAX_CELLS
 };
 
-struct printer {
-	const struct report *report;
-	const struct selection *selection;
-	FILE *out;
-	bool failed;
-	size_t width;
-	size_t cell_count, cell_widths[MAX_CELLS], name_width, binary_width;
-	/* In a tree: the lines that pass by, and how many columns of them each depth has. */
+struct layout {
+	struct printer *printer;
+	size_t cell_widths[MAX_CELLS]; /* 0 for a column that is not shown */
+	size_t name_width, binary_width;
+	/* For a tree: the lines drawn before the current row, and their width at each depth. */
 	VEC(char) branches;
 	VEC(size_t) branch_widths;
 };
 
-static void style(const struct printer *printer, const char *code)
+/* Fills in the share, the amount and the noise of a cost or of its change. */
+static void make_cost_cells(const struct printer *printer, struct cost cost, struct cell cells[3])
 {
-	if (printer->report->options->colour)
-		fprintf(printer->out, "\033[%sm", code ?: "0");
+	s64 change = cost.value - cost.base;
+	double noise, whole;
+	bool is_sure;
+
+	cells[0] = percent_cell(printer, change);
+	cells[1] = amount_cell(printer, change, printer->selection->has_base);
+	if (!printer->report->has_noise)
+		return;
+	noise = noise_of_change(&printer->report->noise, cost);
+	whole = fabs((double)reference_total(printer->selection));
+	is_sure = fabs((double)change) > noise;
+	snprintf(cells[2].text, sizeof(cells[2].text), "%.2f%%%c",
+		 whole > 0 ? 100 * noise / whole : 0, is_sure ? '*' : ' ');
+	cells[2].style = is_sure ? NULL : FAINT;
+	if (!is_sure)
+		cells[0].style = FAINT;
 }
 
-/* The bytes of printable text that fit a number of columns, which becomes those they take. */
-static size_t fit(const char *text, size_t *columns)
+static void print_side(struct printer *printer, const struct side *side, const char *title)
 {
-	const u8 *at = (const u8 *)text;
-	size_t used = 0;
-	ucs4_t c;
+	s64 start = profile_header(side->profile)->time_ns;
 
-	for (const u8 *next; (next = u8_next(&c, at)); at = next) {
-		int width = uc_width(c, "UTF-8");
-
-		if (width > 0 && used + (size_t)width > *columns)
-			break;
-		used += width > 0 ? (size_t)width : 0;
-	}
-	*columns = used;
-	return (size_t)((const char *)at - text);
+	print_line(printer, BOLD, "%s: %s", title,
+		   describe_summary(side->profile, &side->summary).text);
+	if (start > 0 && (printer->selection->has_base || printer->report->options->show_range))
+		print_line(printer, NULL, "Recorded %s",
+			   describe_clock_range(start, profile_end_ns(side->profile)).text);
 }
 
-static size_t text_width(const char *text)
+struct comparison_text {
+	char text[128];
+};
+
+/* Gives "2.00s, from 1.00s (+100.00%)". */
+static struct comparison_text compare_sums(const struct printer *printer, struct cost sums)
 {
-	char *safe = text_to_printable(text);
-	size_t columns = SIZE_MAX;
+	const struct selection *selection = printer->selection;
+	s64 base = selection->by_rate ? selection_scale(selection, sums.base) : sums.base;
+	struct comparison_text comparison;
+	char change[32] = "";
 
-	fit(safe ?: "", &columns);
-	free(safe);
-	return columns;
-}
-
-/* Prints untrusted text, cut to at most `room` columns. Returns those that it took. */
-static size_t print_text(struct printer *printer, const char *text, size_t room)
-{
-	char *safe = text_to_printable(text);
-	size_t columns = room, size = safe ? fit(safe, &columns) : 0;
-	bool cut = safe && safe[size] && room > strlen(ELLIPSIS);
-
-	if (cut) {
-		columns = room - strlen(ELLIPSIS);
-		size = fit(safe, &columns);
-		columns += strlen(ELLIPSIS);
-	}
-	fprintf(printer->out, "%.*s%s", (int)size, safe ?: "", cut ? ELLIPSIS : "");
-	printer->failed |= !safe;
-	free(safe);
-	return columns;
-}
-
-/* The same for a function, which first gives up its signature and then its outer scopes. */
-static size_t print_function(struct printer *printer, const char *name, size_t room)
-{
-	char *brief = text_width(name) > room ? name_brief(name) : NULL;
-	const char *shown = brief ?: name, *scope;
-	size_t used;
-
-	/* Bytes are no fewer than columns. */
-	for (const char *end = shown + strlen(shown);
-	     brief && (size_t)(end - shown) > room && (scope = strstr(shown, "::"));)
-		shown = scope + 2;
-	used = print_text(printer, shown, room);
-	free(brief);
-	return used;
-}
-
-/* A line of the header or footer, wrapped at spaces. */
-PRINTF_LIKE(3, 4)
-static void print_line(struct printer *printer, const char *code, const char *format, ...)
-{
-	char line[400], *rest;
-	size_t used = 0;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-	style(printer, code);
-	for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-		if (used) {
-			bool fits = used + 1 + text_width(word) <= printer->width;
-
-			fputc(fits ? ' ' : '\n', printer->out);
-			used = fits ? used + 1 : 0;
-		}
-		used += print_text(printer, word, printer->width);
-	}
-	style(printer, NULL);
-	fputc('\n', printer->out);
-}
-
-static double percent(s64 part, s64 whole)
-{
-	return whole ? 100 * (double)part / fabs((double)whole) : 0;
-}
-
-/* Changes are shares of the base, as in "5% slower". */
-static s64 reference_total(const struct selection *selection)
-{
-	return selection_scale(selection, selection->all.base) ?: selection->all.value;
-}
-
-static struct cell amount_cell(const struct printer *printer, s64 value, bool is_change)
-{
-	struct cell cell = { 0 };
-
-	snprintf(cell.text, sizeof(cell.text), "%s%s", is_change && value > 0 ? "+" : "",
-		 describe_amount(value, printer->report->unit).text);
-	return cell;
-}
-
-static struct cell percent_cell(const struct printer *printer, s64 value)
-{
-	double share = percent(value, reference_total(printer->selection));
-	bool is_change = printer->selection->has_base;
-	struct cell cell = { 0 };
-
-	snprintf(cell.text, sizeof(cell.text), "%s%.2f%%", is_change && value > 0 ? "+" : "",
-		 share);
-	if (fabs(share) < 0.5)
-		cell.style = FAINT;
-	else if (is_change)
-		cell.style = value > 0 ? RED : BLUE;
-	else if (share >= 5)
-		cell.style = share >= 20 ? RED : YELLOW;
-	return cell;
+	if (selection->normalized)
+		strcpy(change, " (normalized)");
+	else if (base)
+		snprintf(change, sizeof(change), " (%s%.2f%%)", sums.value > base ? "+" : "",
+			 percent(sums.value - base, base));
+	snprintf(comparison.text, sizeof(comparison.text), "%s, from %s%s",
+		 amount_cell(printer, sums.value, false).text,
+		 amount_cell(printer, base, false).text, change);
+	return comparison;
 }
 
 static void print_header(struct printer *printer)
 {
 	const struct selection *selection = printer->selection;
 	const struct report *report = printer->report;
-	struct cost all = { selection->all.value, selection_scale(selection, selection->all.base) };
-	struct summary_text own = describe_summary(selection->own.profile, &selection->own.summary);
 	/* Perfetto has types such as "Total size". */
 	const char *total = strncmp(report->type, "Total ", strlen("Total ")) == 0 ? "" : "Total ";
+	/* Fractions are shown as 12.5, not in the unit that they are stored in. */
+	const char *unit = fraction_decimals(report->unit) ? "count" : report->unit;
 
-	print_line(printer, BOLD, "Profile: %s", own.text);
-	if (selection->has_base) {
-		print_line(
-			printer, BOLD, "Base: %s",
-			describe_summary(selection->base.profile, &selection->base.summary).text);
-		print_line(printer, NULL, "%s%.80s/%.40s: %s, from %s (%s)", total, report->type,
-			   report->unit, amount_cell(printer, all.value, false).text,
-			   amount_cell(printer, selection->all.base, false).text,
-			   selection->normalized
-				   ? "normalized"
-				   : percent_cell(printer, all.value - all.base).text);
-	} else {
-		print_line(printer, NULL, "%s%.80s/%.40s: %s", total, report->type, report->unit,
-			   amount_cell(printer, all.value, false).text);
-	}
-	if (selection->filtered)
+	print_side(printer, &selection->own, "Profile");
+	if (selection->has_base)
+		print_side(printer, &selection->base, "Base");
+	print_line(printer, NULL, "%s%.80s/%.40s: %s", total, report->type, unit,
+		   selection->has_base ? compare_sums(printer, selection->all).text
+				       : amount_cell(printer, selection->all.value, false).text);
+	if (selection->filtered && selection->has_base)
+		print_line(printer, NULL, "The filters keep %s; percentages refer to that",
+			   compare_sums(printer, selection->kept).text);
+	else if (selection->filtered)
 		print_line(printer, NULL, "The filters keep %s (%.2f%%)",
 			   amount_cell(printer, selection->kept.value, false).text,
-			   percent(selection->kept.value, all.value));
+			   percent(selection->kept.value, selection->all.value));
+	if (selection->view == FRAMES_SCRIPT)
+		print_line(printer, FAINT,
+			   "The interpreter's frames above script functions are left out; "
+			   "--frames all shows them.");
 }
 
-/* With no row, the headings. */
+/* If `row` is NULL, makes the headings. */
 static void make_cells(const struct printer *printer, const struct row *row, bool has_self,
 		       struct cell cells[MAX_CELLS])
 {
 	static const struct cell headings[MAX_CELLS] = {
-		{ "self%", BOLD }, { "self", BOLD },	    { "total%", BOLD },
-		{ "total", BOLD }, { "self_before", BOLD }, { "self_after", BOLD },
+		{ "self%", BOLD },	 { "self", BOLD },	 { "noise ", BOLD },
+		{ "total%", BOLD },	 { "total", BOLD },	 { "noise ", BOLD },
+		{ "self_before", BOLD }, { "self_after", BOLD },
 	};
-	bool is_change = printer->selection->has_base;
 
-	memcpy(cells, headings, sizeof(headings));
-	if (!row)
+	if (!row) {
+		memcpy(cells, headings, sizeof(headings));
 		return;
-	cells[0] = percent_cell(printer, row->self.value - row->self.base);
-	cells[1] = amount_cell(printer, row->self.value - row->self.base, is_change);
-	cells[2] = percent_cell(printer, row->total.value - row->total.base);
-	cells[3] = amount_cell(printer, row->total.value - row->total.base, is_change);
-	cells[4] = amount_cell(printer, row->self.base, false);
-	cells[5] = amount_cell(printer, row->self.value, false);
-	if (!has_self)
-		cells[0] = cells[1] = cells[4] = cells[5] = (struct cell){ 0 };
+	}
+	memset(cells, 0, sizeof(headings));
+	make_cost_cells(printer, row->total, &cells[TOTAL_PERCENT]);
+	if (has_self)
+		make_cost_cells(printer, row->self, &cells[SELF_PERCENT]);
+	if (has_self && printer->selection->has_base) {
+		cells[SELF_BEFORE] = amount_cell(printer, row->self.base, false);
+		cells[SELF_AFTER] = amount_cell(printer, row->self.value, false);
+	}
 }
 
-static void measure(struct printer *printer, const struct row *row)
+static void measure(struct layout *layout, const struct row *row)
 {
+	struct printer *printer = layout->printer;
 	struct cell cells[MAX_CELLS];
 
 	make_cells(printer, row, true, cells);
 	for (size_t i = 0; i < MAX_CELLS; i++)
-		printer->cell_widths[i] = MAX_OF(printer->cell_widths[i], strlen(cells[i].text));
+		layout->cell_widths[i] = MAX_OF(layout->cell_widths[i], strlen(cells[i].text));
 	if (row) {
 		size_t name = text_width(row->name), binary = text_width(row->binary);
 
-		printer->name_width = MAX_OF(printer->name_width, name);
-		printer->binary_width = MAX_OF(printer->binary_width, binary);
+		layout->name_width = MAX_OF(layout->name_width, name);
+		layout->binary_width = MAX_OF(layout->binary_width, binary);
 	}
 }
 
-static size_t room_after_cells(const struct printer *printer)
+static size_t room_after_cells(const struct layout *layout)
 {
+	const struct printer *printer = layout->printer;
 	size_t used = 0;
 
-	for (size_t i = 0; i < printer->cell_count; i++)
-		used += printer->cell_widths[i] + GAP;
+	for (size_t i = 0; i < MAX_CELLS; i++)
+		used += layout->cell_widths[i] ? layout->cell_widths[i] + GAP : 0;
 	return printer->width > used ? printer->width - used : 0;
 }
 
-/* When the width is short, the name goes before the binary and the last numbers. */
-static void lay_out(struct printer *printer)
+static void choose_columns(struct layout *layout, size_t needed)
 {
+	struct printer *printer = layout->printer;
+	size_t *widths = layout->cell_widths;
+
+	if (!printer->report->has_noise)
+		widths[SELF_NOISE] = widths[TOTAL_NOISE] = 0;
+	if (!printer->selection->has_base || printer->report->options->view == REPORT_TREE ||
+	    room_after_cells(layout) < needed)
+		widths[SELF_BEFORE] = widths[SELF_AFTER] = 0;
+	if (printer->report->has_noise && room_after_cells(layout) < needed)
+		widths[TOTAL] = 0;
+	if (printer->report->has_noise && room_after_cells(layout) < needed)
+		widths[SELF] = 0;
+}
+
+static const char *binary_title(const struct report *report)
+{
+	return report->table.has_functions ? "function" : "binary";
+}
+
+/* Chooses the widths. In a narrow terminal, the binary and some numbers give way to the name. */
+static void lay_out(struct layout *layout)
+{
+	struct printer *printer = layout->printer;
 	const struct report *report = printer->report;
 	const struct table *tables[] = { &report->table, &report->callers, &report->callees };
 	bool is_tree = report->options->view == REPORT_TREE;
 	size_t needed, room;
 
-	printer->name_width = strlen("function");
-	measure(printer, NULL);
+	layout->name_width = strlen("function");
+	measure(layout, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		for (size_t row = 0; row < report_row_count(report, tables[i]); row++)
-			measure(printer, &tables[i]->rows.items[row]);
+			measure(layout, &tables[i]->rows.items[row]);
 	}
-	needed = MIN_OF(printer->name_width, MIN_NAME_WIDTH);
-	printer->cell_count = printer->selection->has_base && !is_tree ? MAX_CELLS : 4;
-	if (room_after_cells(printer) < needed)
-		printer->cell_count = 4;
-	room = room_after_cells(printer);
-	if (printer->binary_width)
-		printer->binary_width = MAX_OF(printer->binary_width, strlen("binary"));
+	needed = MIN_OF(layout->name_width, MIN_NAME_WIDTH);
+	choose_columns(layout, needed);
+	room = room_after_cells(layout);
+	if (layout->binary_width)
+		layout->binary_width = MAX_OF(layout->binary_width, strlen(binary_title(report)));
 	if (report->options->width)
-		printer->binary_width = MIN_OF(printer->binary_width, MAX_BINARY_WIDTH);
-	if (is_tree || room < needed + GAP + printer->binary_width)
-		printer->binary_width = 0;
-	if (!printer->binary_width)
-		printer->name_width = room;
+		layout->binary_width = MIN_OF(layout->binary_width, MAX_BINARY_WIDTH);
+	/* A path may lose its folders, which leaves room for the line's function. */
+	if (report->table.has_functions && report->options->width) {
+		needed = MIN_OF(needed, room / 2);
+		layout->binary_width = MIN_OF(layout->binary_width, room * 2 / 5);
+	}
+	if (is_tree || room < needed + GAP + layout->binary_width)
+		layout->binary_width = 0;
+	if (!layout->binary_width)
+		layout->name_width = room;
 	else if (report->options->width)
-		printer->name_width =
-			MIN_OF(printer->name_width, room - GAP - printer->binary_width);
+		layout->name_width = MIN_OF(layout->name_width, room - GAP - layout->binary_width);
 	else
-		printer->name_width = MIN_OF(printer->name_width, ALIGNED_NAME_WIDTH);
+		layout->name_width = MIN_OF(layout->name_width, ALIGNED_NAME_WIDTH);
 }
 
-/* An only callee stands right below its caller, so that deep stacks stay narrow. */
-static size_t print_branches(struct printer *printer, const struct row *row)
+/* A function's only callee is not indented, so that deep stacks stay narrow. */
+static size_t print_branches(struct layout *layout, const struct row *row)
 {
-	size_t room = printer->name_width > MIN_TREE_NAME_WIDTH
-			      ? MIN_OF(printer->name_width - MIN_TREE_NAME_WIDTH, MAX_BRANCH_WIDTH)
+	struct printer *printer = layout->printer;
+	size_t room = layout->name_width > MIN_TREE_NAME_WIDTH
+			      ? MIN_OF(layout->name_width - MIN_TREE_NAME_WIDTH, MAX_BRANCH_WIDTH)
 			      : 0;
-	size_t width = row->depth ? printer->branch_widths.items[row->depth - 1] : 0, shown;
+	size_t width = row->depth ? layout->branch_widths.items[row->depth - 1] : 0, shown;
 	char *branches;
 
-	printer->branches.count = width;
-	printer->branch_widths.count = row->depth;
+	layout->branches.count = width;
+	layout->branch_widths.count = row->depth;
 	width += row->only_child ? 0 : 2;
-	if (vec_reserve(&printer->branches, 2) || vec_push(&printer->branch_widths, width)) {
+	if (vec_reserve(&layout->branches, 2) || vec_push(&layout->branch_widths, width)) {
 		printer->failed = true;
 		return 0;
 	}
-	branches = printer->branches.items;
+	branches = layout->branches.items;
 	if (!row->only_child) {
 		branches[width - 2] = row->last_child ? '`' : '|';
 		branches[width - 1] = '-';
 	}
 	shown = MIN_OF(width, room);
-	style(printer, FAINT);
+	print_style(printer, FAINT);
 	fwrite(branches + width - shown, 1, shown, printer->out);
-	style(printer, NULL);
+	print_style(printer, NULL);
 	if (!row->only_child) {
 		branches[width - 2] = row->last_child ? ' ' : '|';
 		branches[width - 1] = ' ';
@@ -319,46 +264,55 @@ static size_t print_branches(struct printer *printer, const struct row *row)
 	return shown;
 }
 
-/* With no row, the headings, where `title` stands over the names. */
-static void print_row(struct printer *printer, const struct row *row, bool has_self,
+/* If `row` is NULL, prints the headings, with `title` above the names. */
+static void print_row(struct layout *layout, const struct row *row, bool has_self,
 		      const char *title)
 {
-	const char *binary = row ? row->binary : "binary";
-	size_t room = printer->report->options->width ? printer->name_width : SIZE_MAX, used = 0;
+	struct printer *printer = layout->printer;
+	const char *binary = row ? row->binary : binary_title(printer->report);
+	size_t room = printer->report->options->width ? layout->name_width : SIZE_MAX, used = 0;
 	struct cell cells[MAX_CELLS];
 
 	make_cells(printer, row, has_self, cells);
-	for (size_t i = 0; i < printer->cell_count; i++) {
-		style(printer, cells[i].style);
-		fprintf(printer->out, "%*s%*s", (int)printer->cell_widths[i], cells[i].text, GAP,
+	for (size_t i = 0; i < MAX_CELLS; i++) {
+		if (!layout->cell_widths[i])
+			continue;
+		print_style(printer, cells[i].style);
+		fprintf(printer->out, "%*s%*s", (int)layout->cell_widths[i], cells[i].text, GAP,
 			"");
-		style(printer, NULL);
+		print_style(printer, NULL);
 	}
 	if (row && printer->report->options->view == REPORT_TREE)
-		used = print_branches(printer, row);
-	style(printer, row ? NULL : BOLD);
+		used = print_branches(layout, row);
+	print_style(printer, row ? NULL : BOLD);
 	if (row && printer->report->options->view != REPORT_GROUPS)
 		used += print_function(printer, row->name, room - used);
+	else if (row && printer->report->table.has_paths)
+		used += print_path(printer, row->name, room - used);
 	else
 		used += print_text(printer, row ? row->name : title, room - used);
-	if (printer->binary_width && *binary) {
-		used = MIN_OF(used, printer->name_width);
-		fprintf(printer->out, "%*s", (int)(printer->name_width - used + GAP), "");
-		style(printer, row ? FAINT : BOLD);
-		print_text(printer, binary, printer->binary_width);
+	if (layout->binary_width && *binary) {
+		used = MIN_OF(used, layout->name_width);
+		fprintf(printer->out, "%*s", (int)(layout->name_width - used + GAP), "");
+		print_style(printer, row ? FAINT : BOLD);
+		if (printer->report->table.has_functions)
+			print_function(printer, binary, layout->binary_width);
+		else
+			print_text(printer, binary, layout->binary_width);
 	}
-	style(printer, NULL);
+	print_style(printer, NULL);
 	fputc('\n', printer->out);
 }
 
-static void print_table(struct printer *printer, const struct table *table, const char *title)
+static void print_table(struct layout *layout, const struct table *table, const char *title)
 {
+	struct printer *printer = layout->printer;
 	size_t count = report_row_count(printer->report, table);
 
 	fputc('\n', printer->out);
-	print_row(printer, NULL, true, title);
+	print_row(layout, NULL, true, title);
 	for (size_t i = 0; i < count && !printer->failed; i++)
-		print_row(printer, &table->rows.items[i], table == &printer->report->table, NULL);
+		print_row(layout, &table->rows.items[i], table == &printer->report->table, NULL);
 	if (count < table->rows.count)
 		print_line(printer, FAINT, "(%zu more; -n 0 shows all)", table->rows.count - count);
 	else if (!count)
@@ -373,7 +327,7 @@ static bool is_unnamed(const struct row *row)
 	       !strncmp(row->name + size, "+0x", 3);
 }
 
-/* Says what to do when the table of functions cannot show who is guilty. */
+/* Suggests a next step when the table of functions cannot show what causes the cost. */
 static void print_advice(struct printer *printer)
 {
 	const struct side *own = &printer->selection->own;
@@ -392,15 +346,34 @@ static void print_advice(struct printer *printer)
 	if (table->rows.count && profile_has_waits(own->profile, own->type) &&
 	    !strcmp(first->name, "__schedule"))
 		print_line(printer, FAINT,
-			   "Every wait ends in __schedule. To see who waits, add --hide "
-			   "'[kernel]|libc'.");
+			   "Every wait ends in __schedule. To see who waits, %s --hide "
+			   "'[kernel]|libc'",
+			   printer->report->options->select.hide ? "change the option to" : "add");
 	else if (first_unnamed && share >= MUCH_UNNAMED_PERCENT)
 		print_line(printer, FAINT,
 			   "%.0f%% is spent in code without names, as in %.100s: %s.", share,
 			   first_unnamed->binary,
 			   strcmp(first_unnamed->binary, "[anon]") == 0
-				   ? "have the runtime write a perf map"
+				   ? "have the runtime write a jitdump file or a perf map"
 				   : "install its debug symbols, or set DEBUGINFOD_URLS");
+}
+
+static void print_notes_on_change(struct printer *printer)
+{
+	const struct selection *selection = printer->selection;
+	double own = (double)profile_header(selection->own.profile)->duration_ns;
+	double base = (double)profile_header(selection->base.profile)->duration_ns;
+
+	if (printer->report->has_noise)
+		print_line(
+			printer, FAINT,
+			"* beyond sampling noise; chance marks a row in under 1 of 100 reports.");
+	else
+		print_line(printer, FAINT, "The noise is unknown, as the samples are not counted.");
+	if (own > 0 && base > 0 && fabs(own - base) > UNEQUAL_DURATIONS * fmax(own, base) &&
+	    !selection->by_rate && !selection->normalized && !type_is_level(printer->report->type))
+		print_line(printer, FAINT,
+			   "The two differ in length. To compare them for each second, add --rate");
 }
 
 int report_write_text(const struct report *report, FILE *out)
@@ -412,18 +385,23 @@ int report_write_text(const struct report *report, FILE *out)
 		.out = out,
 		.width = options->width ?: SIZE_MAX,
 	};
+	struct layout layout = { .printer = &printer };
 
 	print_header(&printer);
-	lay_out(&printer);
-	print_table(&printer, &report->table,
+	lay_out(&layout);
+	print_table(&layout, &report->table,
 		    options->view == REPORT_GROUPS ? options->subject : "function");
 	if (options->view == REPORT_FUNCTIONS)
 		print_advice(&printer);
 	if (options->view == REPORT_NEIGHBOURS) {
-		print_table(&printer, &report->callers, "callers");
-		print_table(&printer, &report->callees, "callees");
+		print_table(&layout, &report->callers, "callers");
+		print_table(&layout, &report->callees, "callees");
 	}
-	vec_free(&printer.branches);
-	vec_free(&printer.branch_widths);
+	if (report->listing.parts.count)
+		print_listing(&printer, &report->listing);
+	if (report->selection->has_base)
+		print_notes_on_change(&printer);
+	vec_free(&layout.branches);
+	vec_free(&layout.branch_widths);
 	return printer.failed ? -ENOMEM : 0;
 }

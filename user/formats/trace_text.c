@@ -41,7 +41,7 @@ static int stream_status(FILE *out, struct ktally_error *err)
 {
 	if (!ferror(out))
 		return 0;
-	/* The failure may be that of an earlier flush, so it is repeated for its cause. */
+	/* The failure may have come from an earlier flush, so write again to get its errno. */
 	errno = EIO;
 	fputc('\n', out);
 	fflush(out);

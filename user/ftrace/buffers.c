@@ -1,4 +1,4 @@
-/* The per-CPU buffers: their size, clock, switch, statistics and pipes. */
+/* The per-CPU buffers: their size, clock, statistics and pipes, and turning tracing on and off. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <tracefs.h>
@@ -119,7 +119,7 @@ int ktally_ftrace_clear(struct ktally_ftrace *ftrace, struct ktally_error *err)
 	int status = count < 0 ? count : ftrace_write(ftrace, "trace", "", err);
 	char path[CPU_PATH_SIZE];
 
-	/* That has left out the CPUs that are offline. */
+	/* Writing to the top file does not clear offline CPUs, so clear each CPU too. */
 	for (int cpu = 0; !status && cpu < count; cpu++) {
 		cpu_path(cpu, "trace", path);
 		status = ftrace_write(ftrace, path, "", err);
@@ -127,7 +127,9 @@ int ktally_ftrace_clear(struct ktally_ftrace *ftrace, struct ktally_error *err)
 	return status;
 }
 
-/* tracefs_printf() would keep the file open, and so the instance from being removed. */
+/*
+ * tracefs_printf() is not used: it keeps the file open, and the instance could then not be removed.
+ */
 int ktally_ftrace_write_marker(struct ktally_ftrace *ftrace, const char *text,
 			       struct ktally_error *err)
 {

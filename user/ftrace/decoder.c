@@ -23,7 +23,7 @@ struct trace_decoder {
 	struct map formats; /* by id */
 	bool describe, has_symbols, has_strings;
 	VEC(struct trace_field) fields;
-	struct trace_seq texts; /* of the fields, each with its NUL */
+	struct trace_seq texts; /* the fields' strings, each ended by a NUL */
 	struct trace_seq description;
 };
 
@@ -60,7 +60,7 @@ void trace_decoder_free(struct trace_decoder *decoder)
 	free(decoder);
 }
 
-/* Without them, addresses print as numbers. */
+/* Loads the kernel's symbols, so that addresses in events print as names. */
 static void load_symbols(struct trace_decoder *decoder)
 {
 	FILE *file = fopen("/proc/kallsyms", "re");
@@ -76,7 +76,10 @@ static void load_symbols(struct trace_decoder *decoder)
 	fclose(file);
 }
 
-/* Some events record only the address of a constant string. Only the top level lists those. */
+/*
+ * Some events record only the address of a constant string. The list of those strings is at the top
+ * level of tracefs, and not in instances.
+ */
 static void load_strings(struct trace_decoder *decoder)
 {
 	struct ktally_ftrace *top = NULL;
@@ -105,8 +108,7 @@ int trace_decoder_add(struct trace_decoder *decoder, struct ktally_ftrace *ftrac
 
 	if (status)
 		return status;
-	/* The library does not understand all that the kernel prints with; the fields then serve.
-	 */
+	/* libtraceevent cannot parse every print format. Such an event is shown as its fields. */
 	tep_parse_format(decoder->tep, &event, text, strlen(text), group);
 	if (!event)
 		event = tep_find_event_by_name(decoder->tep, group, name);
@@ -129,7 +131,7 @@ int trace_decoder_add(struct trace_decoder *decoder, struct ktally_ftrace *ftrac
 	return 0;
 }
 
-/* Finds a field's bytes. What would lie outside the record is empty. */
+/* Finds a field's bytes and returns their number, which is 0 if they lie outside the record. */
 static size_t locate(const struct tep_format_field *field, const struct raw_record *record,
 		     const u8 **bytes)
 {
@@ -158,7 +160,7 @@ static bool is_number_size(size_t size)
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* The library takes every array of bytes for a string, network addresses included. */
+/* libtraceevent takes every array of bytes for a string, even a network address. */
 static bool is_string(const struct tep_format_field *field)
 {
 	return field->flags & TEP_FIELD_IS_STRING && strstr(field->type, "char") &&
@@ -174,7 +176,10 @@ static void put_array(struct trace_decoder *decoder, const u8 *bytes, size_t siz
 	trace_seq_putc(&decoder->texts, '}');
 }
 
-/* A text's `number` is its offset in `texts`, which may yet move. */
+/*
+ * For a string, `number` is set to its offset in `texts`. A pointer would not do yet, because that
+ * buffer may still move.
+ */
 static struct trace_field decode_field(struct trace_decoder *decoder,
 				       const struct tep_format_field *from,
 				       const struct raw_record *record)
@@ -250,7 +255,7 @@ static const char *describe(struct trace_decoder *decoder, const struct tep_even
 		trace_seq_puts(out, trace_event_field(decoded, "buf")->text);
 	else if (!(event->flags & TEP_EVENT_FL_FAILED))
 		tep_print_event(decoder->tep, out, &raw, "%s", TEP_PRINT_INFO);
-	/* Some formats turn out to be beyond the library only when it prints. */
+	/* For some formats, libtraceevent fails only when it tries to print them. */
 	if (event->flags & TEP_EVENT_FL_FAILED && !is_marker(event))
 		describe_fields(decoder);
 	if (out->state != TRACE_SEQ__GOOD)

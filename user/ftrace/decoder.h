@@ -1,4 +1,4 @@
-/* Raw records to fields and text, by the formats that the kernel publishes. */
+/* Decodes raw records into fields and text, using the formats that the kernel publishes. */
 #pragma once
 
 #include "ftrace/reader.h"
@@ -6,18 +6,20 @@
 
 struct trace_decoder;
 
-/* With `describe`, events get their text. NULL if out of memory. */
+/* With `describe`, each event is also formatted as text. Returns NULL if out of memory. */
 struct trace_decoder *trace_decoder_new(bool describe);
 /* Accepts NULL. */
 void trace_decoder_free(struct trace_decoder *decoder);
 
-/* Learns an event's format. Its records decode to `tag`, which is positive. */
+/*
+ * Loads an event's format. Decoding one of its records will return `tag`, which must be positive.
+ */
 int trace_decoder_add(struct trace_decoder *decoder, struct ktally_ftrace *ftrace,
 		      const char *group, const char *name, int tag, struct ktally_error *err);
 
 /*
- * Fills in the event's names, fields, text and `task.tid`, which hold until the next call.
- * Returns the tag, 0 for a record of no known format, or -ENOMEM.
+ * Fills in the event's names, fields, text and `task.tid`, which are valid until the next call.
+ * Returns the event's tag, 0 for a record of unknown format, or -ENOMEM.
  */
 int trace_decoder_decode(struct trace_decoder *decoder, const struct raw_record *record,
 			 struct trace_event *event);

@@ -1,4 +1,4 @@
-/* Listing, finding and switching events. */
+/* Lists and finds events, and turns them on and off. */
 #include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -6,14 +6,14 @@
 #include <tracefs.h>
 #include <unistd.h>
 
+#include "base/nearest.h"
 #include "base/text.h"
 #include "ftrace/tracefs.h"
 
 #define EVENT_SIZE (2 * NAME_MAX + 2)
 #define EVENT_PATH_SIZE (EVENT_SIZE + 32)
-#define SUGGESTIONS 3
 
-/* The library's lists are NULL both when empty and when unreadable. */
+/* libtracefs returns NULL both for an empty folder and an unreadable one. This tells them apart. */
 static int check_readable(struct ktally_ftrace *ftrace, const char *folder,
 			  struct ktally_error *err)
 {
@@ -75,65 +75,15 @@ static int list_all(struct ktally_ftrace *ftrace, char ***events, struct ktally_
 	return status ? status : ftrace_list_finish(events, err);
 }
 
-/* Levenshtein's, from `a` to `b` or to the nearest part of it. `b` is shorter than EVENT_SIZE. */
-static size_t edit_distance(const char *a, const char *b, bool to_part)
-{
-	size_t row[EVENT_SIZE], length = strlen(b), distance;
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = to_part ? 0 : j;
-	for (; *a; a++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			size_t replace = diagonal + (tolower((u8)*a) != tolower((u8)b[j - 1]));
-
-			diagonal = row[j];
-			row[j] = MIN_OF(replace, MIN_OF(row[j], row[j - 1]) + 1);
-		}
-	}
-	distance = row[length];
-	for (size_t j = 0; to_part && j < length; j++)
-		distance = MIN_OF(distance, row[j]);
-	return distance;
-}
-
-static const char *without_group(const char *event)
-{
-	const char *colon = strchr(event, ':');
-
-	return colon ? colon + 1 : event;
-}
-
-/* The right name in the wrong group is near, and so is a part of the right name: names weigh most.
- */
-static size_t event_distance(const char *wanted, const char *event)
-{
-	return edit_distance(without_group(wanted), without_group(event), true) * 8 +
-	       edit_distance(wanted, event, false);
-}
-
 static int unknown_among(char **events, const char *wanted, struct ktally_error *err)
 {
-	struct {
-		const char *event;
-		size_t distance;
-	} best[SUGGESTIONS + 1] = { 0 };
-	char nearest[SUGGESTIONS * (EVENT_SIZE + 2)] = "none", *end = nearest;
+	struct nearest nearest = { 0 };
 
-	for (; *events; events++) {
-		size_t distance = event_distance(wanted, *events), at = SUGGESTIONS;
-
-		for (; at && (!best[at - 1].event || distance < best[at - 1].distance); at--)
-			best[at] = best[at - 1];
-		best[at].event = *events;
-		best[at].distance = distance;
-	}
-	for (size_t i = 0; i < SUGGESTIONS && best[i].event; i++)
-		end = stpcpy(stpcpy(end, i ? ", " : ""), best[i].event);
+	for (; *events; events++)
+		nearest_offer(&nearest, wanted, *events);
 	return error_set(err, -ENOENT,
 			 "unknown event '%s'; the nearest are %s ('ktally trace --list' shows all)",
-			 wanted, nearest);
+			 wanted, nearest_list(&nearest));
 }
 
 static int unknown_event(struct ktally_ftrace *ftrace, const char *group, const char *name,
@@ -157,10 +107,10 @@ static bool event_matches(const char *pattern, const char *event)
 		return fnmatch(pattern, event, FNM_CASEFOLD) == 0;
 	snprintf(group, sizeof(group), "%.*s", (int)strcspn(event, ":"), event);
 	return fnmatch(pattern, group, FNM_CASEFOLD) == 0 ||
-	       fnmatch(pattern, without_group(event), FNM_CASEFOLD) == 0;
+	       fnmatch(pattern, name_without_group(event), FNM_CASEFOLD) == 0;
 }
 
-/* Drops white space, and takes GROUP/NAME as tracefs and Perfetto spell it. */
+/* Removes white space, and accepts GROUP/NAME, as tracefs and Perfetto write it, for GROUP:NAME. */
 static int normalize(const char *typed, char pattern[EVENT_SIZE], struct ktally_error *err)
 {
 	char *end = pattern, *slash;
@@ -179,7 +129,10 @@ static int normalize(const char *typed, char pattern[EVENT_SIZE], struct ktally_
 	return 0;
 }
 
-/* Listing all events takes thousands of system calls, which a plain GROUP:NAME can do without. */
+/*
+ * Whether this is exactly the GROUP:NAME of an event. Then there is no need to list all events,
+ * which takes thousands of system calls.
+ */
 static bool is_exact_name(const struct ktally_ftrace *ftrace, const char *event)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyz0123456789_-";
@@ -193,7 +146,10 @@ static bool is_exact_name(const struct ktally_ftrace *ftrace, const char *event)
 	return ftrace_has_file(ftrace, path);
 }
 
-/* Any other pattern is only compared with the kernel's own names: it never becomes a path. */
+/*
+ * Unless it is an exact name, the pattern is only compared with the kernel's names. It is never
+ * used as a path.
+ */
 int ktally_ftrace_match_events(struct ktally_ftrace *ftrace, const char *pattern, char ***events,
 			       struct ktally_error *err)
 {
@@ -305,7 +261,7 @@ const char *tracepoint_name(const char *event, struct arena *arena)
 	return name ?: event;
 }
 
-/* tracefs_event_enable() would take the names for regular expressions. */
+/* tracefs_event_enable() is not used, because it treats the names as regular expressions. */
 static int switch_event(struct ktally_ftrace *ftrace, const char *group, const char *name, bool on,
 			struct ktally_error *err)
 {
@@ -317,7 +273,10 @@ static int switch_event(struct ktally_ftrace *ftrace, const char *group, const c
 	status = ftrace_write(ftrace, path, on ? "1" : "0", err);
 	if (!status)
 		return 0;
-	/* A security policy may allow only this file. Truncating it would disable every event. */
+	/*
+	 * Try set_event, which may be the only file that a security policy allows. Append, because
+	 * truncating it disables every event.
+	 */
 	snprintf(line, sizeof(line), "%s%s:%s\n", on ? "" : "!", group, name);
 	return ftrace_append(ftrace, "set_event", line, NULL) ? status : 0;
 }

@@ -1,8 +1,10 @@
 /*
- * The kernel refuses to remove an instance while one of its files is open. So a run holds one open,
- * and whatever can be removed has no owner: unlike a pid in the name, that holds across namespaces
- * and reused pids. The file is free_buffer, whose closing also stops the tracing and frees the
- * memory of a run that was killed.
+ * The kernel refuses to remove an instance while one of its files is open. Each run keeps one open,
+ * so any instance that can be removed belongs to no living run. A pid in the name could not tell
+ * that across PID namespaces, or after the pid is reused.
+ *
+ * The file is free_buffer. When it is closed, even by kill -9, the kernel stops the tracing and
+ * frees the buffers.
  */
 #include "ftrace/instance.h"
 
@@ -25,7 +27,9 @@ static bool is_our_name(const char *name)
 	return end - tag == 8 && !name[end];
 }
 
-/* Keeps one run's sweep from an instance that another has made and not yet opened. */
+/*
+ * The lock keeps one run from removing an instance that another has just made and not yet opened.
+ */
 static int lock_instances(struct ktally_ftrace *top, int how, struct ktally_error *err)
 {
 	int status, lock = ftrace_open_file(top, "instances", O_RDONLY | O_DIRECTORY, err);
@@ -69,8 +73,8 @@ int instance_set_option(struct instance *instance, const char *option, bool on,
 }
 
 /*
- * An instance inherits the top level's options. record-cmd and record-tgid stay as they came,
- * because the kernel applies a change of those to every tracer.
+ * An instance inherits the top level's options, so set those that matter. record-cmd and
+ * record-tgid are left alone, because the kernel applies a change of those to every tracer.
  */
 static int set_options(struct instance *instance, struct ktally_error *err)
 {
@@ -128,7 +132,7 @@ void instance_remove(struct instance *instance, const struct ktally_log *log)
 		return;
 	close(instance->lease);
 	status = ktally_ftrace_remove_instance(instance->top, instance->name, &err);
-	/* It is gone already if another run's sweep was faster. */
+	/* Another run's instance_sweep() may have removed it first, which is not an error. */
 	if (status && status != -ENOENT && status != -ENODEV) {
 		ktally_ftrace_disable_all_events(instance->ftrace, NULL);
 		ktally_ftrace_set_tracing(instance->ftrace, false, NULL);

@@ -1,4 +1,4 @@
-/* An instance that belongs to this run alone, and that no way of ending leaves at work. */
+/* An ftrace instance for this run alone. It stops tracing however the run ends, even by kill -9. */
 #pragma once
 
 #include "ftrace/tracefs.h"
@@ -15,9 +15,9 @@ void instance_sweep(struct ktally_ftrace *top, const struct ktally_log *log);
 
 /* Tracing is off in the new instance. `top` must outlive it. */
 int instance_create(struct ktally_ftrace *top, struct instance *instance, struct ktally_error *err);
-/* Its pipes must be closed. Accepts one that was never created. */
+/* Close the instance's pipes first. It is safe to call this on one that was never created. */
 void instance_remove(struct instance *instance, const struct ktally_log *log);
 
-/* Sets one of its options, if this kernel has that. */
+/* Sets an option of the instance. An option that this kernel lacks is ignored. */
 int instance_set_option(struct instance *instance, const char *option, bool on,
 			struct ktally_error *err);

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* In /proc/PID/stat. */
-#define PF_EXITING 0x4
-/* A process may make threads faster than they can be listed. */
+#include "base/proc.h"
+
+/* Passes are limited, because a process may make threads faster than they can be listed. */
 #define MAX_PASSES 8
 
 struct scan {
@@ -52,8 +52,11 @@ static int add_thread(void *context, u32 tid)
 	struct pid_filter *filter = scan->filter;
 	struct task *task;
 	u32 kernel_tid;
-	int status = pid_probe_ask(filter->probe, tid, &kernel_tid, scan->err);
+	int status;
 
+	if (filter->target->kind == TARGET_THREADS && !target_names_thread(filter->target, tid))
+		return 0;
+	status = pid_probe_ask(filter->probe, tid, &kernel_tid, scan->err);
 	if (status || !kernel_tid)
 		return status;
 	task = tasks_get(filter->tasks, kernel_tid);
@@ -71,7 +74,7 @@ static int add_thread(void *context, u32 tid)
 	return vec_push(&filter->fresh, kernel_tid) ? error_no_memory(scan->err) : 0;
 }
 
-/* In one write, because the kernel waits for a grace period after each. */
+/* Adds all new tasks in one write, because each write waits for an RCU grace period. */
 static int write_fresh(struct pid_filter *filter, struct ktally_error *err)
 {
 	char *text = reallocarray(NULL, filter->fresh.count, sizeof("4294967295 ")), *end = text;
@@ -88,11 +91,14 @@ static int write_fresh(struct pid_filter *filter, struct ktally_error *err)
 	return status;
 }
 
-/* A thread that is made before its parent is in the filter is found by the next pass. */
+/*
+ * Adds the threads of the processes that have joined the target. A thread may be made before its
+ * parent is in the filter, so this repeats until a pass finds no new one.
+ */
 static int add_joined(struct scan *scan)
 {
 	struct pid_filter *filter = scan->filter;
-	/* Most of those that are new in a cgroup were forked there, and are in the filter. */
+	/* Most new processes in a cgroup were forked there, and the kernel has added those. */
 	int status = pid_filter_resync(filter, scan->err);
 
 	for (int pass = 0; !status && pass < MAX_PASSES; pass++) {
@@ -133,25 +139,22 @@ static int visit_process(void *context, u32 pid)
 	return note_member(scan->filter, pid, kernel_pid, scan->err);
 }
 
-/* A process that is exiting leaves its cgroup before it has made its last events. */
+/*
+ * Tells a process that has left the target from one that is exiting. The latter also leaves
+ * its cgroup, but its last events are still wanted.
+ */
 static bool lives_on(u32 pid)
 {
-	char path[32], text[256] = "";
-	unsigned int flags;
-	const char *rest;
-	FILE *file;
+	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%u/stat", pid);
-	file = fopen(path, "re");
-	if (!file)
-		return false;
-	rest = fread(text, 1, sizeof(text) - 1, file) ? strrchr(text, ')') : NULL;
-	fclose(file);
-	return rest && sscanf(rest, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
-	       !(flags & PF_EXITING);
+	return proc_read_stat(pid, &stat) && !stat.has_ended;
 }
 
-/* They stay in the kernel's filter, which can only lose a task by being lifted for a moment. */
+/*
+ * Notes the processes that have left the target, so that their events can be dropped. They stay in
+ * the kernel's filter: removing one means clearing the filter, and every task would be traced until
+ * it was written again.
+ */
 static int drop_absent(struct pid_filter *filter, u64 now, struct ktally_error *err)
 {
 	VEC(u32) absent = { 0 };
@@ -188,7 +191,7 @@ int pid_filter_scan(struct pid_filter *filter, u64 now, struct ktally_error *err
 
 int pid_filter_note_fork(struct pid_filter *filter, u32 kernel_pid, struct ktally_error *err)
 {
-	if (filter->target->kind != TARGET_CGROUP || filter->probe ||
+	if (!pid_filter_needs_scans(filter) || filter->probe ||
 	    tasks_has_left(filter->tasks, kernel_pid, UINT64_MAX))
 		return 0;
 	return note_member(filter, kernel_pid, kernel_pid, err);

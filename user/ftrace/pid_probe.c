@@ -1,6 +1,7 @@
 /*
- * No system call tells a task's number outside the caller's namespace, but a tracepoint does:
- * waitid() hits sched_process_wait with it before it looks whether the task is a child at all.
+ * No system call gives a task's number outside the caller's PID namespace, but a tracepoint does.
+ * waitid() fires sched_process_wait with that number, before it checks whether the task is a child
+ * of the caller.
  */
 #include "ftrace/pid_probe.h"
 
@@ -38,7 +39,7 @@ static int read_last_event(struct pid_probe *probe, struct trace_event *event,
 	return status;
 }
 
-/* A marker shows who wrote it, and from then on only that thread is traced. */
+/* Writes a marker to learn the kernel's tid for this thread, and then traces only this thread. */
 static int trace_own_waits(struct pid_probe *probe, struct ktally_error *err)
 {
 	struct ktally_ftrace *ftrace = probe->instance.ftrace;
@@ -46,7 +47,7 @@ static int trace_own_waits(struct pid_probe *probe, struct ktally_error *err)
 	char tid[16];
 	int status = instance_set_option(&probe->instance, "event-fork", false, err);
 
-	/* Waits on different CPUs must come out in order. */
+	/* Use a clock that all CPUs share, so that the waits are read back in order. */
 	status = status ?: ktally_ftrace_set_clock(ftrace, "mono", err);
 	status = status ?: ktally_ftrace_set_buffer_size(ftrace, BUFFER_BYTES, err);
 	status = status

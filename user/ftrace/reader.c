@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A record can restate only this much of the time; the rest is its page's. */
+/* An absolute time in a record has only these bits. The higher ones come from its page. */
 #define RECORD_TIME_MASK ((UINT64_C(1) << 59) - 1)
 
 struct page {
@@ -16,7 +16,7 @@ struct page {
 struct cpu {
 	int pipe;
 	u32 number;
-	struct kbuffer *parser; /* is in `first`, if `next.data` is set */
+	struct kbuffer *parser; /* points into `first` whenever `next.data` is set */
 	struct page *first, *last;
 	struct raw_record next;
 };
@@ -24,9 +24,9 @@ struct cpu {
 struct trace_reader {
 	size_t page_size;
 	struct page *spare;
-	struct cpu **heap; /* those that have a record, by its time */
+	struct cpu **heap; /* the CPUs that have a record, ordered by its time */
 	size_t heap_size;
-	bool top_is_taken; /* the caller still looks at that record */
+	bool top_is_taken; /* the caller is still using the top CPU's record */
 	size_t cpu_count;
 	struct cpu cpus[];
 };

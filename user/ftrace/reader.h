@@ -1,4 +1,4 @@
-/* The records of all CPUs' raw pipes, merged by time. */
+/* Reads the raw pipes of all CPUs, and merges their records by time. */
 #pragma once
 
 #include "ftrace/tracefs.h"
@@ -20,8 +20,8 @@ int trace_reader_new(struct ktally_ftrace *ftrace, struct trace_reader **reader,
 void trace_reader_free(struct trace_reader *reader);
 
 /*
- * Takes from the kernel all that it recorded up to `until`. That bounds the work, which the
- * reader's own system calls would otherwise feed for ever when they are traced.
+ * Reads all that the kernel recorded up to `until`. Without that bound it might never finish, since
+ * the reader's own system calls may be traced and add new records.
  */
 int trace_reader_fill(struct trace_reader *reader, u64 until, struct ktally_error *err);
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/proc.h"
+
 void tasks_free(struct tasks *tasks)
 {
 	map_free(&tasks->by_tid);
@@ -19,32 +21,13 @@ void task_rename(struct task *task, const char *comm)
 	task->comm[length] = '\0';
 }
 
-static bool read_proc_file(u32 tid, const char *name, char *text, size_t size)
-{
-	char path[64];
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/%u/%s", tid, name);
-	file = fopen(path, "re");
-	if (!file)
-		return false;
-	size = fread(text, 1, size - 1, file);
-	fclose(file);
-	/* Each ends with a newline. */
-	text[size ? size - 1 : 0] = '\0';
-	return size > 0;
-}
-
 u32 task_read_proc(struct task *task, u32 tid)
 {
-	static const char key[] = "\nTgid:";
-	const char *line;
 	char text[512];
 
-	if (read_proc_file(tid, "comm", text, sizeof(text)))
+	if (proc_read(tid, "comm", text, sizeof(text)))
 		task_rename(task, text);
-	line = read_proc_file(tid, "status", text, sizeof(text)) ? strstr(text, key) : NULL;
-	return line ? (u32)strtoul(line + strlen(key), NULL, 10) : 0;
+	return proc_read(tid, "status", text, sizeof(text)) ? proc_last_number(text, "Tgid", 0) : 0;
 }
 
 static struct task *find_or_add(struct tasks *tasks, u32 tid, bool *added)
@@ -102,7 +85,7 @@ struct task *tasks_fork(struct tasks *tasks, const struct trace_event *event)
 
 	if (!child)
 		return NULL;
-	/* The kernel traces the children of all tasks whose forks it shows us. */
+	/* If we see a fork, the parent is traced, and so the kernel traces the child too. */
 	*child = (struct task){
 		.pid = is_thread ? parent->pid : tid,
 		.traced = true,

@@ -1,6 +1,6 @@
 /*
- * Trace events wait in the tracer, as raw pages. A capture's events cannot wait, so each of those
- * first pulls the trace events that are older than itself.
+ * Trace events can wait in the tracer as raw pages, but a capture's events must be passed on as
+ * they come. So before each captured event, all older trace events are passed on.
  */
 #include "ftrace/timeline.h"
 
@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 
-/* A timer, because what poll() on a raw pipe waits for differs from kernel to kernel. */
+/* The pipes are read on a timer, because kernels differ in when poll() on a raw pipe returns. */
 #define TICK_NS (20 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (200 * NS_PER_MS)
 
@@ -23,17 +23,21 @@ struct timeline {
 	struct stream_info info;
 	int poll, timer;
 	bool tracing;
-	u64 offset;	/* a capture's time plus this is the tracer's */
+	u64 offset;	/* add this to a capture's time to get the tracer's */
 	u64 collected;	/* the tracer has all events up to here */
-	u64 last_time;	/* of the stream */
+	u64 last_time;	/* the time of the last event sent */
 	u64 next_flush; /* MONOTONIC */
 	u64 stopped_at;
-	/* In a PID namespace: */
-	struct map kernel_tids; /* by ours */
-	struct map held_forks;	/* by the kernel's number for the parent */
+	/* These two are used only inside a PID namespace. */
+	struct map kernel_tids; /* maps our tids to the kernel's */
+	/* Forks that wait for the child's tid, by the kernel's tid of the parent. */
+	struct map held_forks;
 };
 
-/* An event whose CPU stalled while writing it may come late, and is then moved to the present. */
+/*
+ * An event can arrive late if its CPU stalled while writing it. It then gets the time of the last
+ * event sent, so that the stream stays in order.
+ */
 static int send_event(void *context, struct event *event, struct ktally_error *err)
 {
 	struct timeline *timeline = context;
@@ -92,8 +96,8 @@ static int send_renumbered(struct timeline *timeline, struct event *event, struc
 }
 
 /*
- * A child that is gone by now can no longer be asked for its number. The trace has that a moment
- * later, in the parent's task_newtask, before the child first runs.
+ * If the child has already ended, the kernel cannot be asked for its tid. The fork is then held
+ * back until the parent's task_newtask event supplies it, which happens before the child runs.
  */
 static int take_fork(struct timeline *timeline, struct event *event, struct ktally_error *err)
 {
@@ -170,7 +174,7 @@ static int end_stream(void *context, UNUSED u64 time, struct ktally_error *err)
 					     err);
 }
 
-/* One tick at a time, so that a whole one passes between two collections. */
+/* The timer is set anew each time, so that a full tick always passes between two collections. */
 static int wind_timer(struct timeline *timeline, struct ktally_error *err)
 {
 	struct itimerspec once = { .it_value.tv_nsec = TICK_NS };
@@ -245,7 +249,7 @@ int timeline_fd(const struct timeline *timeline)
 	return timeline->poll;
 }
 
-/* Events go out one tick late: by then every CPU has finished writing those that are older. */
+/* Events are sent one tick late, so that every CPU has finished writing any older ones. */
 static int tick(struct timeline *timeline, struct ktally_error *err)
 {
 	u64 settled = timeline->collected, flushed;
@@ -256,7 +260,7 @@ static int tick(struct timeline *timeline, struct ktally_error *err)
 	if (clock_ns(CLOCK_MONOTONIC) < timeline->next_flush)
 		return 0;
 	timeline->next_flush = clock_ns(CLOCK_MONOTONIC) + FLUSH_INTERVAL_NS;
-	status = capture_flush(timeline->capture, &flushed, err);
+	status = capture_flush_ready(timeline->capture, &flushed, err);
 	return status
 		       ?: tracer_deliver(timeline->tracer,
 					 MIN_OF(settled, flushed + timeline->offset), err);

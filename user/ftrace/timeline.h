@@ -1,4 +1,4 @@
-/* One event stream from a tracer and, if there is one, a capture: in time order, on one clock. */
+/* Merges the events of a tracer and of an optional capture into one stream, in time order. */
 #pragma once
 
 #include "capture/capture.h"
@@ -7,8 +7,9 @@
 struct timeline;
 
 /*
- * Begins the stream, and starts both. `capture` may be NULL; if not, the tracer's clock must be
- * mono or boot. All four must outlive the timeline, which the caller frees after a failure too.
+ * Begins the stream, and starts the tracer and the capture. `capture` may be NULL; otherwise the
+ * tracer's clock must be mono or boot. The first four arguments must outlive the timeline. The
+ * caller frees the timeline, even if this fails.
  */
 int timeline_start(struct tracer *tracer, struct capture *capture, const struct target *target,
 		   const struct event_sink *sink, struct timeline **timeline,
@@ -21,5 +22,5 @@ int timeline_fd(const struct timeline *timeline);
 /* Does that work, which may send events to the sink. Does not wait. */
 int timeline_service(struct timeline *timeline, struct ktally_error *err);
 
-/* Stops both, sends the rest, and ends the stream. */
+/* Stops the tracer and the capture, sends the remaining events, and ends the stream. */
 int timeline_stop(struct timeline *timeline, struct ktally_error *err);

@@ -22,7 +22,10 @@ static int file_error(struct ktally_error *err, const char *verb, const char *fi
 	return error_errno(err, "cannot %s %s in tracefs", verb, file);
 }
 
-/* A mount may be hidden by another, or show only an instance or a part. */
+/*
+ * Checks that this is the top level of tracefs. A mount may be covered by another, or may show only
+ * a subfolder.
+ */
 static int open_top_level(const char *path)
 {
 	int folder = open(path, FOLDER_FLAGS);
@@ -51,7 +54,20 @@ static int open_mounted(const char *access)
 	return folder;
 }
 
-/* Passes no options, because all mounts of tracefs share them. */
+bool ftrace_is_mounted(void)
+{
+	int folder = open_mounted(MNTOPT_RW);
+
+	if (folder < 0)
+		folder = open_mounted(MNTOPT_RO);
+	if (folder >= 0)
+		close(folder);
+	return folder >= 0;
+}
+
+/*
+ * Makes a mount that is attached nowhere. It sets no options, as all mounts of tracefs share them.
+ */
 static int mount_detached(void)
 {
 	int context = fsopen("tracefs", FSOPEN_CLOEXEC), folder = -1;
@@ -74,7 +90,7 @@ static int find_root(struct ktally_error *err)
 	cause = errno;
 	if (folder < 0)
 		folder = open_mounted(MNTOPT_RO);
-	/* Last, because a look at this one makes the kernel mount it for everyone. */
+	/* Try this one last, because looking at it makes the kernel mount tracefs for everyone. */
 	if (folder < 0)
 		folder = open_top_level("/sys/kernel/debug/tracing");
 	if (folder >= 0)
@@ -88,7 +104,7 @@ static int find_root(struct ktally_error *err)
 			   "/sys/kernel/tracing: cannot mount tracefs");
 }
 
-/* Takes over `folder`. */
+/* Takes ownership of `folder`. */
 static int ftrace_new(int folder, struct ktally_ftrace **result, struct ktally_error *err)
 {
 	struct ktally_ftrace *ftrace = calloc(1, sizeof(*ftrace));
@@ -116,7 +132,7 @@ static int open_root(const char *root, struct ktally_error *err)
 
 	if (folder < 0)
 		return error_errno(err, "cannot open %s", root);
-	/* Opening this file instead would pause whoever is tracing. */
+	/* Only test for access, because opening this file would pause any running trace. */
 	if (faccessat(folder, "trace", R_OK, AT_EACCESS) == 0)
 		return folder;
 	status = error_errno(err, "%s is no usable tracefs: cannot read its file 'trace'", root);
@@ -196,7 +212,7 @@ int ftrace_read(struct ktally_ftrace *ftrace, const char *file, char **text,
 {
 	errno = 0;
 	*text = tracefs_instance_file_read(ftrace->files, file, NULL);
-	/* The library gives no text for an empty file. */
+	/* libtracefs returns NULL for an empty file. */
 	if (!*text && !errno)
 		*text = strdup("");
 	return *text ? 0 : file_error(err, "read", file);
@@ -257,7 +273,7 @@ int ftrace_list_finish(char ***list, struct ktally_error *err)
 		qsort(*list, (size_t)tracefs_list_size(*list), sizeof(**list), compare_texts);
 		return 0;
 	}
-	/* The library has no call that makes an empty list. */
+	/* libtracefs has no call that makes an empty list. */
 	if (ftrace_list_add(list, "", err))
 		return -ENOMEM;
 	free(**list);

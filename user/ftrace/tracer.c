@@ -12,11 +12,13 @@
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define SCAN_INTERVAL_NS (100 * NS_PER_MS)
-/* sched_switch's X and Z. */
+/* Among very many processes, the pause is this many times as long as a scan. */
+#define SCAN_PAUSE_FACTOR 20
+/* The bits of sched_switch's prev_state for X (dead) and Z (zombie). */
 #define STATES_OF_THE_DEAD 0x30
 #define COPY_MARKERS "copy_trace_marker"
 
-/* The decoder's tags: a role, and whether the event goes to the output. */
+/* A tag for the decoder holds one of these roles, and whether the event goes to the output. */
 enum role {
 	ROLE_NONE = 1,
 	ROLE_SWITCH,
@@ -30,7 +32,7 @@ enum role {
 static const struct {
 	const char *event;
 	enum role role;
-	bool always; /* recorded, whether chosen or not */
+	bool always; /* recorded even if the user did not choose it */
 } roles[] = {
 	{ "sched:sched_switch", ROLE_SWITCH, false },
 	{ "sched:sched_waking", ROLE_WAKEUP, false },
@@ -57,7 +59,7 @@ struct tracer {
 	bool recording, copies_markers, before_exec, resynced;
 	u64 next_scan;
 	int cpu_count;
-	u32 *running; /* by CPU: the traced task that the last switch went to */
+	u32 *running; /* for each CPU, the traced task that it last switched to */
 	struct tracer_stats stats;
 };
 
@@ -180,7 +182,7 @@ static int set_up_buffers(struct tracer *tracer, struct ktally_error *err)
 	return status ?: trace_reader_new(ftrace, &tracer->reader, err);
 }
 
-/* /proc/self is how /proc numbers us, which need not be as getpid() does. */
+/* Checks that /proc belongs to our PID namespace: /proc/self must agree with getpid(). */
 static int check_proc(struct ktally_error *err)
 {
 	char self[16] = "";
@@ -271,7 +273,10 @@ struct tracer_stats tracer_get_stats(const struct tracer *tracer)
 	return tracer->stats;
 }
 
-/* An empty cgroup waits for its first process, since an empty filter lets everything through. */
+/*
+ * Starts recording once the filter has a task. An empty filter would let every task through, so the
+ * trace of an empty cgroup waits for its first process.
+ */
 static int record_when_ready(struct tracer *tracer, struct ktally_error *err)
 {
 	int status;
@@ -283,7 +288,9 @@ static int record_when_ready(struct tracer *tracer, struct ktally_error *err)
 	status = status ?: ktally_ftrace_set_tracing(tracer->instance.ftrace, true, err);
 	if (status || !tracer->copies_markers)
 		return status;
-	/* A top-level marker fails if an instance that wants a copy is off, so ours must stay on.
+	/*
+	 * Writes to the top level's marker file fail while an instance that copies them is off. So
+	 * ours must stay on, even if ktally is killed.
 	 */
 	status = instance_set_option(&tracer->instance, "disable_on_free", false, err);
 	return status ?: instance_set_option(&tracer->instance, COPY_MARKERS, true, err);
@@ -304,10 +311,14 @@ int tracer_start(struct tracer *tracer, const struct target *target,
 		.probe = tracer->probe,
 		.tasks = &tracer->tasks,
 	};
-	if (!tracer->tasks.all_traced || tracer->probe)
+	if (target->kind == TARGET_THREADS)
+		status = instance_set_option(&tracer->instance, "event-fork", false, err);
+	if (!status && (!tracer->tasks.all_traced || tracer->probe))
 		status = pid_filter_scan(&tracer->filter, 0, err);
-	if (!status && !tracer->filter.in_place &&
-	    (target->kind == TARGET_COMMAND || target->kind == TARGET_PROCESSES))
+	/* The kernel has not followed the children that were forked during the first scan. */
+	if (!status && target->descendants)
+		status = pid_filter_scan(&tracer->filter, 0, err);
+	if (!status && !tracer->filter.in_place && target->pid_count)
 		return error_set(err, -ESRCH, "there is no process %u", target->pids[0]);
 	return status ?: record_when_ready(tracer, err);
 }
@@ -315,13 +326,17 @@ int tracer_start(struct tracer *tracer, const struct target *target,
 int tracer_collect(struct tracer *tracer, u64 now, struct ktally_error *err)
 {
 	int status = trace_reader_fill(tracer->reader, now, err);
+	u64 spent;
 
 	tracer->resynced = false;
-	if (status || tracer->filter.target->kind != TARGET_CGROUP ||
+	if (status || !pid_filter_needs_scans(&tracer->filter) ||
 	    clock_ns(CLOCK_MONOTONIC) < tracer->next_scan)
 		return status;
+	spent = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	status = pid_filter_scan(&tracer->filter, now, err);
-	tracer->next_scan = clock_ns(CLOCK_MONOTONIC) + SCAN_INTERVAL_NS;
+	spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent;
+	tracer->next_scan =
+		clock_ns(CLOCK_MONOTONIC) + MAX_OF(SCAN_INTERVAL_NS, SCAN_PAUSE_FACTOR * spent);
 	/* The cgroup has been removed, which ends the run. */
 	if (status == -ENOENT || status == -ENODEV)
 		return 0;
@@ -371,7 +386,7 @@ static int send_event(struct tracer *tracer, const struct raw_record *record,
 	return tracer->output.event(tracer->output.context, &event, err);
 }
 
-/* What was lost may have included forks, and the command's exec. */
+/* The lost events may include forks and the command's exec, so stop relying on seeing those. */
 static int take_gap(struct tracer *tracer, const struct raw_record *record,
 		    struct ktally_error *err)
 {
@@ -390,20 +405,22 @@ static int take_fork(struct tracer *tracer, const struct trace_event *trace,
 		     struct ktally_error *err)
 {
 	u32 tid = (u32)trace_event_field(trace, "pid")->number;
-	const struct task *child = tasks_fork(&tracer->tasks, trace);
+	struct task *child = tasks_fork(&tracer->tasks, trace);
 	int status = child ? 0 : error_no_memory(err);
 
+	if (!status && tracer->filter.target->kind == TARGET_THREADS)
+		child->traced = false;
 	if (!status && child->pid == tid)
 		status = pid_filter_note_fork(&tracer->filter, tid, err);
 	return status ?: tracer->output.fork(tracer->output.context, trace->task.tid, tid, err);
 }
 
-/* Sets the name of the task in one field to the text of another. Gives its tid, or -ENOMEM. */
+/* Renames the task in `tid_field` to the text in `comm_field`. Returns its tid, or -ENOMEM. */
 static s64 learn_name(struct tracer *tracer, const struct trace_event *trace, const char *tid_field,
 		      const char *comm_field)
 {
 	const struct trace_field *field = trace_event_field(trace, tid_field);
-	/* Some kernels leave out whom task_rename renames. */
+	/* On some kernels task_rename has no pid field, and it means the current task. */
 	u32 tid = *field->name ? (u32)field->number : trace->task.tid;
 	struct task *task = tasks_get(&tracer->tasks, tid);
 
@@ -423,7 +440,17 @@ static int mark_traced(struct tracer *tracer, u32 tid, bool traced)
 	return task ? 0 : -ENOMEM;
 }
 
-/* Learns what the event says of tasks, and fills in its kind and its tasks. 0 or -ENOMEM. */
+/* A child of a process with a matching name often takes another one long before the next scan. */
+static void follow_name(struct tracer *tracer, u32 tid, u64 time)
+{
+	const struct name_pattern *pattern = tracer->filter.target->name;
+	struct task *task = map_get(&tracer->tasks.by_tid, tid);
+
+	if (pattern && task && task->pid == tid)
+		task->left_at = name_pattern_matches(pattern, task->comm) ? 0 : time;
+}
+
+/* Updates the known tasks from the event, and fills in its kind and tasks. Returns 0 or -ENOMEM. */
 static int identify(struct tracer *tracer, enum role role, u64 time, struct trace_event *trace)
 {
 	s64 other = 0;
@@ -439,12 +466,16 @@ static int identify(struct tracer *tracer, enum role role, u64 time, struct trac
 	} else if (role == ROLE_MARKER) {
 		trace->kind = TRACE_MARKER;
 	} else if (role == ROLE_RENAME) {
-		/* Every exec renames; one by a thread takes over the tid of the dead main thread.
+		/*
+		 * Every exec causes a rename. A thread that execs takes over the tid of the main
+		 * thread, which was unmarked when it died, so mark it as traced again.
 		 */
+		s64 renamed = learn_name(tracer, trace, "pid", "newcomm");
+
 		tracer->before_exec = false;
-		if (learn_name(tracer, trace, "pid", "newcomm") < 0 ||
-		    mark_traced(tracer, trace->task.tid, true))
+		if (renamed < 0 || mark_traced(tracer, trace->task.tid, true))
 			return -ENOMEM;
+		follow_name(tracer, (u32)renamed, time);
 	}
 	if (other < 0 || tasks_show(&tracer->tasks, time, &trace->task))
 		return -ENOMEM;
@@ -456,16 +487,16 @@ static int identify(struct tracer *tracer, enum role role, u64 time, struct trac
 
 static int follow_switch(struct tracer *tracer, u32 cpu, struct trace_event *trace)
 {
-	/* A task that has left the target while it ran still needs the end of its slice. */
+	/* If a task left the target while running, still show the switch that ends its slice. */
 	trace->task.traced |= trace->task.tid && trace->task.tid == tracer->running[cpu];
 	tracer->running[cpu] = trace->other.traced ? trace->other.tid : 0;
-	/* Whoever gets this tid next is a stranger. */
+	/* The task has died, and the next one to get its tid is not part of the target. */
 	if (trace_event_field(trace, "prev_state")->number & STATES_OF_THE_DEAD)
 		return mark_traced(tracer, trace->task.tid, false);
 	return 0;
 }
 
-/* The kernel has filtered by task, except for markers. */
+/* The kernel has already filtered all events by task, except markers. */
 static bool is_wanted(const struct tracer *tracer, u64 time, const struct trace_event *trace)
 {
 	if (tracer->before_exec && trace->kind == TRACE_OTHER)
@@ -492,7 +523,9 @@ static int take_record(struct tracer *tracer, const struct raw_record *record,
 		return error_no_memory(err);
 	if (role == ROLE_FORK)
 		status = take_fork(tracer, &trace, err);
-	if (!status && tag & SHOWN && is_wanted(tracer, record->time, &trace))
+	/* Other CPUs are recorded all the same, for the forks and names that they tell of. */
+	if (!status && tag & SHOWN && cpu_list_has(tracer->filter.target->cpus, record->cpu) &&
+	    is_wanted(tracer, record->time, &trace))
 		status = send_event(tracer, record, &trace, err);
 	return status;
 }

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "profile/profile.h"
-#include "symbols/jit.h"
 
-/* simpleperf's mark on a mapping whose symbols go by address. */
+/* simpleperf sets this on a mapping whose symbols are found by address, not by file offset. */
 #define PROT_JIT_SYMFILE 0x4000
 
 /* The file behind mappings, stored once however many processes map it. */
@@ -20,7 +19,7 @@ struct origin {
 };
 
 struct space_node {
-	struct mapping mapping; /* first, so that a mapping leads to its node */
+	struct mapping mapping; /* comes first, so a pointer to it is one to the node */
 	struct space_node *left, *right;
 	struct origin *origin;
 	u32 references, priority;
@@ -88,7 +87,7 @@ static struct space_node *node_get(struct space_node *node)
 
 static void node_put(struct space_pool *pool, struct space_node *node)
 {
-	struct space_node *pending = NULL; /* dead nodes whose right side is still to do */
+	struct space_node *pending = NULL; /* dead nodes whose right child is yet to be released */
 
 	while (node || pending) {
 		if (!node) {
@@ -110,7 +109,10 @@ static void node_put(struct space_pool *pool, struct space_node *node)
 	}
 }
 
-/* The pool's address seeds the priorities, so that a file cannot be shaped to unbalance a tree. */
+/*
+ * Gives the node a serial and a random priority. The pool's address is the seed, so that nobody can
+ * craft a recording that unbalances the tree.
+ */
 static void node_stamp(struct space_pool *pool, struct space_node *node)
 {
 	u64 hash = (++pool->serial ^ (uintptr_t)pool) * 0x9e3779b97f4a7c15;
@@ -121,9 +123,7 @@ static void node_stamp(struct space_pool *pool, struct space_node *node)
 
 static bool may_hold_generated_code(const struct mmap_event *mmap)
 {
-	return path_is_anonymous(mmap->path) || path_is_shared_memory(mmap->path) ||
-	       strncmp(mmap->path, "/tmp/perf-", strlen("/tmp/perf-")) == 0 ||
-	       mmap->prot & PROT_JIT_SYMFILE;
+	return path_holds_generated_code(mmap->path) || mmap->prot & PROT_JIT_SYMFILE;
 }
 
 static struct space_node *node_new(struct space_pool *pool, const struct mmap_event *mmap,
@@ -168,8 +168,8 @@ static struct space_node *node_clone(const struct space_node *node)
 }
 
 /*
- * Makes the nodes on the way to `address` this tree's own. They are the only ones that splitting
- * there and joining again touches, so that those steps cannot fail.
+ * Copies the shared nodes on the way to `address`. Splitting the tree there and joining it again
+ * changes only those nodes. So these two steps need no memory, and cannot fail halfway.
  */
 static int tree_unshare(struct space_node **link, u64 address)
 {

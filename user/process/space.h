@@ -5,7 +5,17 @@
 #pragma once
 
 #include "base/map.h"
-#include "process/tracker.h"
+#include "store/store.h"
+
+struct mapping {
+	u64 start, end, offset;
+	u64 binary; /* held by the tracker */
+	const char *path;
+	u64 serial;			 /* changes whenever the mapping does; never reused */
+	const struct build_id *build_id; /* as its event gave it */
+	u32 prot, flags;
+	bool anonymous; /* may hold generated code, whose names go by address and not by offset */
+};
 
 /* What the spaces of one tracker have in common. Starts as all zeroes but for the store. */
 struct space_pool {
@@ -17,11 +27,11 @@ struct space_pool {
 /* All zeroes is an empty space. */
 struct space {
 	struct space_node *root;
-	struct space_node *main; /* in no tree, so that it outlasts being mapped over */
+	struct space_node *main; /* not in the tree, so it stays when it is mapped over */
 	u64 version;
 };
 
-/* After its last space has been cleared. */
+/* Call it only after all its spaces have been cleared. */
 void space_pool_free(struct space_pool *pool);
 
 /* Replaces what was in the range, which must be neither empty nor wrap. Gives 0 or -ENOMEM. */
@@ -31,6 +41,7 @@ int space_unmap(struct space_pool *pool, struct space *space, u64 start, u64 end
 int space_set_main(struct space_pool *pool, struct space *space, const struct mmap_event *mmap);
 void space_forget_main(struct space_pool *pool, struct space *space);
 
+/* The copy must be cleared too. */
 struct space space_copy(const struct space *space);
 void space_clear(struct space_pool *pool, struct space *space);
 

@@ -5,45 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/queue.h>
 
-#include "process/space.h"
+#include "process/state.h"
 #include "profile/profile.h"
 
-/* A thread that has exited is kept until either of these is passed. */
+/* A thread that has exited is kept for this long, unless more than so many others have exited. */
 #define LINGER_NS (10 * NS_PER_SEC)
 #define LINGER_THREADS 4096
 
 /* Where programs that are not position-independent are linked. */
 #define PROGRAM_BASE_64 0x400000
 #define PROGRAM_BASE_32 0x8048000
-
-struct thread {
-	struct process *process;
-	char *name; /* but the main thread's is in the process, which may outlive it */
-	u32 tid;
-	bool exited;
-	u64 last_seen;
-	TAILQ_ENTRY(thread) link;
-};
-
-struct process {
-	u32 pid;
-	u32 running; /* threads that have not exited */
-	u64 incarnation;
-	bool referred; /* the tracker has asked the store for its binaries */
-	char *name;
-	struct space space;
-	struct map threads;
-};
-
-struct tracker {
-	struct space_pool pool;
-	struct map processes, cgroups;
-	TAILQ_HEAD(, thread) exited; /* oldest first */
-	size_t exited_count;
-	u64 incarnations;
-};
 
 static int set_name(char **name, const char *text)
 {
@@ -73,7 +45,7 @@ static void thread_set_running(struct tracker *tracker, struct thread *thread)
 	thread->process->running++;
 }
 
-/* For one that has exited already, starts its wait again. */
+/* If the thread has exited already, the time for which it is kept starts again. */
 static void thread_set_exited(struct tracker *tracker, struct thread *thread, u64 time)
 {
 	thread_set_running(tracker, thread);
@@ -131,7 +103,7 @@ static void process_remove(struct tracker *tracker, struct process *process)
 	process_free(tracker, process);
 }
 
-/* Begins an incarnation with only a main thread, in place of whatever had the pid. */
+/* Makes a new process with only a main thread. It replaces any other that had the pid. */
 static struct process *process_start(struct tracker *tracker, u32 pid)
 {
 	struct process *process = map_get(&tracker->processes, pid);
@@ -209,7 +181,7 @@ static int process_note_main(struct tracker *tracker, struct process *process,
 	} else if (!known) {
 		is_main = path_may_be_program(mmap->path);
 	} else {
-		/* Text that was moved to huge pages has lost its name, but the rest has it. */
+		/* Code on huge pages has no path, but the program's next mapping tells the file. */
 		is_main = !known->path[0] && known->start == PROGRAM_BASE_64 &&
 			  mmap->start - mmap->offset == PROGRAM_BASE_64;
 		main.start = known->start;
@@ -233,11 +205,17 @@ static int apply_mmap(struct tracker *tracker, const struct event *event)
 	if (!process)
 		return -ENOMEM;
 	if (!mmap.binary) {
-		mmap.binary = binary_store_refer(tracker->pool.store, event->pid, &mmap);
+		mmap.binary =
+			binary_store_refer_at(tracker->pool.store, event->pid, &mmap, event->time);
 		process->referred = true;
 	}
 	if (!mmap.binary || space_map(&tracker->pool, &process->space, &mmap, false))
 		return -ENOMEM;
+	if (path_dates_generated_code(mmap.path)) {
+		process->dated_code = mmap.binary;
+		process->dated_at = mmap.start;
+		return 0;
+	}
 	return process_note_main(tracker, process, &mmap);
 }
 
@@ -298,7 +276,7 @@ static void apply_exit(struct tracker *tracker, const struct event *event)
 		thread_set_exited(tracker, thread, event->time);
 }
 
-/* Threads that were never announced may keep running in a process that seems to have ended. */
+/* A process may seem to have ended while threads that we never heard of run on. Keep it then. */
 static void apply_sample(struct tracker *tracker, const struct event *event)
 {
 	const struct process *process =
@@ -394,7 +372,7 @@ void tracker_sweep(struct tracker *tracker, u64 time)
 	map_for_each(entry, &tracker->processes) {
 		const struct process *process = entry->pointer;
 
-		/* The idle task and the kernel give EINVAL, and so stay. */
+		/* For the idle task and the kernel, tgkill() gives EINVAL, so they stay. */
 		map_for_each(item, &process->threads) {
 			struct thread *thread = item->pointer;
 
@@ -404,99 +382,6 @@ void tracker_sweep(struct tracker *tracker, u64 time)
 		}
 	}
 	tracker_reap(tracker, time);
-}
-
-struct replay {
-	const struct event_sink *sink;
-	u64 time;
-	struct ktally_error *err;
-	int status;
-};
-
-static void replay_event(struct replay *replay, u32 pid, u32 tid, struct event event)
-{
-	event.pid = pid;
-	event.tid = tid;
-	event.time = replay->time;
-	if (!replay->status)
-		replay->status = replay->sink->event(replay->sink->context, &event, replay->err);
-}
-
-static void replay_mapping(struct replay *replay, u32 pid, const struct mapping *mapping)
-{
-	struct event event = { .type = EVENT_MMAP, .mmap = mapping_to_event(mapping) };
-
-	if (mapping_is_generated(mapping)) {
-		event.type = EVENT_KSYMBOL;
-		event.ksymbol = (struct ksymbol_event){
-			.start = mapping->start,
-			.size = (u32)(mapping->end - mapping->start),
-			.name = mapping->path,
-		};
-	}
-	replay_event(replay, pid, pid == KERNEL_PID ? 0 : pid, event);
-}
-
-static void replay_thread(struct replay *replay, const struct process *process, u32 tid)
-{
-	struct event event = { .type = EVENT_COMM, .comm.name = process_thread_name(process, tid) };
-
-	if (!event.comm.name) {
-		if (tid == process->pid)
-			return;
-		event.type = EVENT_FORK;
-		event.task = (struct task_event){ process->pid, tid };
-	}
-	replay_event(replay, process->pid, tid, event);
-}
-
-static void replay_process(struct replay *replay, const struct process *process)
-{
-	const struct thread *leader = map_get(&process->threads, process->pid);
-	const struct mapping *main = space_main(&process->space), *mapping;
-	struct event exit = { .type = EVENT_EXIT, .task = { process->pid, process->pid } };
-
-	replay_thread(replay, process, process->pid);
-	/* The main mapping is known by coming first. */
-	if (main)
-		replay_mapping(replay, process->pid, main);
-	for (u64 at = 0; (mapping = space_next(&process->space, at)); at = mapping->end) {
-		if (!main || mapping->start != main->start || mapping->end != main->end ||
-		    mapping->offset != main->offset || mapping->binary != main->binary)
-			replay_mapping(replay, process->pid, mapping);
-	}
-	map_for_each(entry, &process->threads) {
-		const struct thread *thread = entry->pointer;
-
-		if (thread == leader)
-			continue;
-		replay_thread(replay, process, thread->tid);
-		if (thread->exited)
-			replay_event(replay, process->pid, thread->tid, exit);
-	}
-	if (!leader || leader->exited)
-		replay_event(replay, process->pid, process->pid, exit);
-}
-
-int tracker_replay(const struct tracker *tracker, u64 time, const struct event_sink *sink,
-		   struct ktally_error *err)
-{
-	const struct process *kernel = tracker_process(tracker, KERNEL_PID);
-	struct replay replay = { .sink = sink, .time = time, .err = err };
-
-	map_for_each(entry, &tracker->cgroups) {
-		struct event event = { .type = EVENT_CGROUP,
-				       .cgroup = { entry->key, entry->pointer } };
-
-		replay_event(&replay, 0, 0, event);
-	}
-	if (kernel)
-		replay_process(&replay, kernel);
-	map_for_each(entry, &tracker->processes) {
-		if (entry->pointer != kernel)
-			replay_process(&replay, entry->pointer);
-	}
-	return replay.status;
 }
 
 struct tracker *tracker_new(struct binary_store *store)
@@ -544,9 +429,33 @@ bool process_has_exited(const struct process *process)
 	return !process->running;
 }
 
+struct process *tracker_keep_process(const struct process *process)
+{
+	struct process *kept = malloc(sizeof(*kept));
+
+	if (kept)
+		*kept = (struct process){ .pid = process->pid,
+					  .incarnation = process->incarnation,
+					  .space = space_copy(&process->space) };
+	return kept;
+}
+
+void tracker_release_process(struct tracker *tracker, struct process *kept)
+{
+	if (kept)
+		process_free(tracker, kept);
+}
+
 const struct mapping *process_find(const struct process *process, u64 address)
 {
 	return process ? space_find(&process->space, address) : NULL;
+}
+
+const struct mapping *process_find_from(const struct process *process, u64 address)
+{
+	if (!process)
+		return NULL;
+	return space_find(&process->space, address) ?: space_next(&process->space, address);
 }
 
 u64 process_version(const struct process *process)
@@ -557,6 +466,11 @@ u64 process_version(const struct process *process)
 const struct mapping *process_main_mapping(const struct process *process)
 {
 	return process ? space_main(&process->space) : NULL;
+}
+
+u64 process_dated_code(const struct process *process)
+{
+	return process ? process->dated_code : 0;
 }
 
 const char *process_thread_name(const struct process *process, u32 tid)

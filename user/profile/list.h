@@ -1,4 +1,4 @@
-/* Several profiles made from one source, each with what tells it from the others. */
+/* Several profiles made from one source, each with the process or heap that it describes. */
 #pragma once
 
 #include "base/vec.h"
@@ -13,10 +13,14 @@ enum profile_kind {
 struct profile_entry {
 	struct profile *profile;
 	enum profile_kind kind;
-	u32 pid;		   /* 0 unless the profile is of one process */
-	u64 group;		   /* the key by which its samples were gathered, or 0 */
-	const char *heap_name;	   /* a string of `profile`, or NULL */
-	u64 first_time, last_time; /* of its samples or its dump, on the source's clock; or 0 */
+	u32 pid;	       /* 0 unless the profile is of one process */
+	u64 group;	       /* the key by which its samples were gathered, or 0 */
+	const char *heap_name; /* a string of `profile`, or NULL */
+	/*
+	 * The times of its first and last sample, or of its dump, on the source's clock; 0 if
+	 * unknown.
+	 */
+	u64 first_time, last_time;
 };
 
 /* Starts as all zeroes, and owns the profiles. An entry's profile may be taken, leaving NULL. */
@@ -24,7 +28,7 @@ struct profile_list {
 	VEC(struct profile_entry) entries;
 };
 
-/* Takes the entry's profile, also when it fails. */
+/* The list takes over the entry's profile. If the call fails, the profile is freed. */
 int profile_list_add(struct profile_list *list, const struct profile_entry *entry,
 		     struct ktally_error *err);
 /* Leaves the list empty and usable. */

@@ -5,20 +5,41 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/text.h"
-
-struct profile {
-	struct profile_header header;
-	struct intern strings, mappings, functions, lines, frames, stacks, labels, samples;
-	VEC(u32) frame_lines; /* by frame: names come after the frame has its id */
-	struct map insets;    /* by frame */
-	VEC(struct profile_type) types;
-	VEC(u32) comments;
-	VEC(s64) values;
-	bool failed;
-};
+#include "profile/event.h"
 
 struct sample_key {
 	u32 stack, labels;
+};
+
+struct first_sample {
+	u32 id, labels;
+};
+
+struct profile {
+	struct profile_header header;
+	struct intern strings, mappings, functions, lines, frames, stacks, labels;
+	VEC(struct sample_key) samples;
+	/* Most stacks have one set of labels, so a stack's first sample is found without a search.
+	 */
+	VEC(struct first_sample) first_samples; /* by stack */
+	struct map other_samples;		/* by stack and labels */
+	/*
+	 * The lines of each frame. They are kept apart because a frame is named after it has its
+	 * id.
+	 */
+	VEC(u32) frame_lines;
+	struct map insets;	 /* by frame */
+	struct map interpreters; /* a set of paths */
+	VEC(struct profile_type) types;
+	VEC(u32) comments;
+	VEC(s64) values;
+	u32 newest_in_stack; /* a stack with a frame above this one must be new */
+	bool failed;
+};
+
+struct dated_frame {
+	struct profile_frame frame;
+	struct time_span when;
 };
 
 static u32 profile_intern(struct profile *profile, struct intern *table, const void *key,
@@ -32,6 +53,16 @@ static u32 profile_intern(struct profile *profile, struct intern *table, const v
 		return id + 1;
 	profile->failed = true;
 	return 0;
+}
+
+/* The same for a key that cannot be in the table yet. */
+static u32 profile_append(struct profile *profile, struct intern *table, const void *key,
+			  size_t size)
+{
+	u32 id;
+
+	profile->failed = profile->failed || intern_append(table, key, size, &id);
+	return profile->failed ? 0 : id + 1;
 }
 
 static const void *lookup(const struct intern *table, u32 id)
@@ -63,9 +94,12 @@ void profile_free(struct profile *profile)
 	intern_free(&profile->frames);
 	intern_free(&profile->stacks);
 	intern_free(&profile->labels);
-	intern_free(&profile->samples);
+	vec_free(&profile->samples);
+	vec_free(&profile->first_samples);
+	map_free(&profile->other_samples);
 	vec_free(&profile->frame_lines);
 	map_free(&profile->insets);
+	map_free(&profile->interpreters);
 	vec_free(&profile->types);
 	vec_free(&profile->comments);
 	vec_free(&profile->values);
@@ -139,7 +173,9 @@ u32 profile_add_lines(struct profile *profile, const struct profile_line *lines,
 	return profile_intern(profile, &profile->lines, lines, count * sizeof(*lines));
 }
 
-u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame)
+/* The key starts with the frame, and has `size` bytes. */
+static u32 add_frame(struct profile *profile, const struct profile_frame *frame, size_t size,
+		     bool is_new)
 {
 	u32 id;
 
@@ -147,10 +183,28 @@ u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame
 		profile->failed = true;
 		return 0;
 	}
-	id = profile_intern(profile, &profile->frames, frame, sizeof(*frame));
+	id = (is_new ? profile_append : profile_intern)(profile, &profile->frames, frame, size);
 	if (id > profile->frame_lines.count)
 		profile->frame_lines.items[profile->frame_lines.count++] = frame->lines;
 	return id;
+}
+
+u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame)
+{
+	return add_frame(profile, frame, sizeof(*frame), false);
+}
+
+u32 profile_append_frame(struct profile *profile, const struct profile_frame *frame)
+{
+	return add_frame(profile, frame, sizeof(*frame), true);
+}
+
+u32 profile_add_dated_frame(struct profile *profile, const struct profile_frame *frame,
+			    struct time_span when)
+{
+	struct dated_frame dated = { *frame, when };
+
+	return add_frame(profile, &dated.frame, sizeof(dated), false);
 }
 
 u32 profile_add_named_frame(struct profile *profile, const char *name)
@@ -165,7 +219,14 @@ u32 profile_add_named_frame(struct profile *profile, const char *name)
 
 u32 profile_add_stack(struct profile *profile, const u32 *frames, size_t depth)
 {
-	return profile_intern(profile, &profile->stacks, frames, depth * sizeof(*frames));
+	u32 newest = profile->newest_in_stack;
+
+	for (size_t i = 0; i < depth; i++)
+		newest = MAX_OF(newest, frames[i]);
+	if (newest == profile->newest_in_stack)
+		return profile_intern(profile, &profile->stacks, frames, depth * sizeof(*frames));
+	profile->newest_in_stack = newest;
+	return profile_append(profile, &profile->stacks, frames, depth * sizeof(*frames));
 }
 
 u32 profile_add_labels(struct profile *profile, const struct profile_label *labels, size_t count)
@@ -173,29 +234,59 @@ u32 profile_add_labels(struct profile *profile, const struct profile_label *labe
 	return profile_intern(profile, &profile->labels, labels, count * sizeof(*labels));
 }
 
+/* Gives the id of the sample with this key, which is `unused_id` if it is new. 0 on failure. */
+static u32 claim_sample(struct profile *profile, struct sample_key key, u32 unused_id)
+{
+	struct first_sample *first;
+	struct map_entry *other;
+
+	while (profile->first_samples.count <= key.stack) {
+		if (vec_push(&profile->first_samples, (struct first_sample){ 0 }))
+			return 0;
+	}
+	first = &profile->first_samples.items[key.stack];
+	if (!first->id)
+		*first = (struct first_sample){ unused_id, key.labels };
+	if (first->labels == key.labels)
+		return first->id;
+	other = map_insert(&profile->other_samples, (u64)key.stack << 32 | key.labels);
+	if (other && !other->value)
+		other->value = unused_id;
+	return other ? (u32)other->value : 0;
+}
+
 void profile_add_sample(struct profile *profile, u32 stack, u32 labels, const s64 *values)
 {
+	size_t width = profile->types.count, count = profile->samples.count;
 	struct sample_key key = { stack, labels };
-	size_t width = profile->types.count;
 	s64 *sums;
-	u32 id;
+	u32 id = 0;
 
-	if (vec_reserve(&profile->values, width)) {
+	if (!profile->failed && count < INT32_MAX && !vec_reserve(&profile->values, width) &&
+	    !vec_reserve(&profile->samples, 1))
+		id = claim_sample(profile, key, (u32)count + 1);
+	if (!id) {
 		profile->failed = true;
 		return;
 	}
-	id = profile_intern(profile, &profile->samples, &key, sizeof(key));
-	if (!id)
-		return;
 	sums = profile->values.items + (id - 1) * width;
-	if (id * width > profile->values.count) {
-		memset(sums, 0, width * sizeof(*sums));
+	if (id > count) {
+		profile->samples.items[profile->samples.count++] = key;
 		profile->values.count += width;
+		for (size_t i = 0; i < width; i++)
+			sums[i] = values[i];
+		return;
 	}
 	for (size_t i = 0; i < width; i++) {
 		if (__builtin_add_overflow(sums[i], values[i], &sums[i]))
 			sums[i] = values[i] > 0 ? INT64_MAX : INT64_MIN;
 	}
+}
+
+void profile_clear_type(struct profile *profile, size_t type)
+{
+	for (size_t i = type; i < profile->values.count; i += profile->types.count)
+		profile->values.items[i] = 0;
 }
 
 void profile_name_frame(struct profile *profile, u32 frame, u32 lines)
@@ -211,6 +302,40 @@ void profile_set_inset(struct profile *profile, u32 frame, u32 inset)
 	if (entry)
 		entry->value = inset;
 	else if (inset)
+		profile->failed = true;
+}
+
+void profile_put_mapping_first(struct profile *profile, u32 mapping)
+{
+	struct intern_item *mappings = profile->mappings.keys.items, moved;
+
+	if (mapping <= 1 || mapping > profile_mapping_count(profile))
+		return;
+	moved = mappings[mapping - 1];
+	memmove(mappings + 1, mappings, (mapping - 1) * sizeof(*mappings));
+	mappings[0] = moved;
+	for (u32 id = 1; id <= profile_frame_count(profile); id++) {
+		struct profile_frame *frame = (struct profile_frame *)lookup(&profile->frames, id);
+
+		if (frame->mapping == mapping)
+			frame->mapping = 1;
+		else if (frame->mapping && frame->mapping < mapping)
+			frame->mapping++;
+	}
+	intern_reindex(&profile->mappings);
+	intern_reindex(&profile->frames);
+}
+
+/* The index no longer finds the changed mapping, which at worst lets an equal one be added. */
+void profile_drop_build_id(struct profile *profile, u32 mapping)
+{
+	if (mapping)
+		((struct profile_mapping *)profile_mapping(profile, mapping))->build_id = 0;
+}
+
+void profile_mark_interpreter(struct profile *profile, u32 path)
+{
+	if (path && !map_insert(&profile->interpreters, path))
 		profile->failed = true;
 }
 
@@ -230,6 +355,15 @@ const struct profile_type *profile_types(const struct profile *profile, size_t *
 {
 	*count = profile->types.count;
 	return profile->types.items;
+}
+
+s64 profile_end_ns(const struct profile *profile)
+{
+	const struct profile_header *header = profile_header(profile);
+
+	if (header->end_ns || header->time_ns <= 0)
+		return header->end_ns;
+	return header->time_ns + MIN_OF(header->duration_ns, INT64_MAX - header->time_ns);
 }
 
 size_t profile_default_type(const struct profile *profile)
@@ -276,7 +410,7 @@ u32 profile_stack_count(const struct profile *profile)
 
 u32 profile_sample_count(const struct profile *profile)
 {
-	return intern_count(&profile->samples);
+	return (u32)profile->samples.count;
 }
 
 const char *profile_string(const struct profile *profile, u32 id)
@@ -308,6 +442,14 @@ struct profile_frame profile_frame(const struct profile *profile, u32 id)
 	return frame;
 }
 
+bool profile_frame_date(const struct profile *profile, u32 id, struct time_span *when)
+{
+	if (!id || intern_size(&profile->frames, id - 1) != sizeof(struct dated_frame))
+		return false;
+	*when = ((const struct dated_frame *)lookup(&profile->frames, id))->when;
+	return true;
+}
+
 const u32 *profile_stack(const struct profile *profile, u32 id, size_t *depth)
 {
 	return lookup_array(&profile->stacks, id, sizeof(u32), depth);
@@ -320,7 +462,7 @@ const struct profile_label *profile_labels(const struct profile *profile, u32 id
 
 struct profile_sample profile_sample(const struct profile *profile, u32 id)
 {
-	const struct sample_key *key = lookup(&profile->samples, id);
+	const struct sample_key *key = &profile->samples.items[id - 1];
 
 	return (struct profile_sample){
 		.stack = key->stack,
@@ -329,16 +471,38 @@ struct profile_sample profile_sample(const struct profile *profile, u32 id)
 	};
 }
 
-static bool starts_with(const char *text, const char *prefix)
+bool profile_frame_is(const struct profile *profile, u32 frame, const char *name)
 {
-	return strncmp(text, prefix, strlen(prefix)) == 0;
+	size_t count;
+	const struct profile_line *lines =
+		profile_lines(profile, profile_frame(profile, frame).lines, &count);
+
+	return count == 1 &&
+	       !strcmp(profile_string(profile, profile_function(profile, lines->function)->name),
+		       name);
 }
 
 bool path_is_anonymous(const char *path)
 {
-	return starts_with(path, "//anon") || starts_with(path, "[anon") ||
-	       starts_with(path, "/anon_hugepage") || starts_with(path, "/dev/zero") ||
-	       starts_with(path, "[heap]") || starts_with(path, "[stack");
+	return text_starts_with(path, "//anon") || text_starts_with(path, "[anon") ||
+	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/dev/zero") ||
+	       text_starts_with(path, "[heap]") || text_starts_with(path, "[stack");
+}
+
+bool profile_mapping_is_script(const struct profile *profile, u32 id)
+{
+	const struct profile_mapping *mapping = profile_mapping(profile, id);
+
+	return address_is_script(mapping->start) && *profile_string(profile, mapping->path) == '[';
+}
+
+bool profile_has_scripts(const struct profile *profile)
+{
+	for (u32 id = 1; id <= profile_mapping_count(profile); id++) {
+		if (profile_mapping_is_script(profile, id))
+			return true;
+	}
+	return false;
 }
 
 enum mapping_kind profile_mapping_kind(const struct profile *profile, u32 id)
@@ -347,12 +511,16 @@ enum mapping_kind profile_mapping_kind(const struct profile *profile, u32 id)
 	const char *path = profile_string(profile, mapping->path);
 	const char *suffix = strrchr(path, '.');
 
-	if (starts_with(path, "[kernel") || strcmp(path, "/kernel") == 0 ||
+	if (profile_mapping_is_script(profile, id))
+		return MAPPING_SCRIPT;
+	if (map_find(&profile->interpreters, mapping->path))
+		return MAPPING_INTERPRETER;
+	if (text_starts_with(path, "[kernel") || strcmp(path, "/kernel") == 0 ||
 	    (suffix && strcmp(suffix, ".ko") == 0) ||
-	    (mapping->start >> 56 == 0xff && !starts_with(path, "[vsyscall]")))
+	    (mapping->start >> 56 == 0xff && !text_starts_with(path, "[vsyscall]")))
 		return MAPPING_KERNEL;
-	if (path_is_anonymous(path) || starts_with(path, "/memfd:jit") ||
-	    starts_with(path, "/tmp/perf-"))
+	if (path_is_anonymous(path) || text_starts_with(path, "/memfd:jit") ||
+	    text_starts_with(path, "/tmp/perf-"))
 		return MAPPING_JIT;
 	return MAPPING_NATIVE;
 }

@@ -8,7 +8,7 @@ struct branch {
 	u64 flags; /* perf_branch_entry's bit fields, in this machine's order */
 };
 
-/* What is absent is 0. */
+/* A field that the recording lacks is 0. */
 struct sample_detail {
 	u64 data_address, data_source;
 	bool has_data_address, has_data_source;

@@ -24,20 +24,24 @@ enum trace_kind {
 	TRACE_SWITCH, /* sched:sched_switch */
 	TRACE_WAKEUP, /* sched:sched_waking, sched_wakeup and sched_wakeup_new */
 	TRACE_MARKER, /* ftrace:print */
-	TRACE_GAP,    /* no event: the CPU's buffer overran before the next one */
+	TRACE_GAP,    /* not an event: the CPU's buffer overran here */
 };
 
 struct trace_task {
 	u32 pid, tid;
 	const char *comm, *process; /* its name and its main thread's; "" if unknown */
-	bool traced;		    /* part of the target; others show only where they meet it */
+	/*
+	 * Whether it belongs to the target. Other tasks appear only in events that involve the
+	 * target.
+	 */
+	bool traced;
 };
 
 struct trace_event {
 	enum trace_kind kind;
 	const char *group, *name;
-	struct trace_task task;	 /* that was running */
-	struct trace_task other; /* that a switch goes to, or a wake-up wakes */
+	struct trace_task task;	 /* the task that was running */
+	struct trace_task other; /* the task that is switched to, or woken */
 	const struct trace_field *fields;
 	size_t field_count;
 	const char *text; /* the fields as the kernel would print them; NULL unless asked for */

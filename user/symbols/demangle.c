@@ -1,25 +1,33 @@
 #include "symbols/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistr.h>
+
+#include "symbols/demangle_limits.h"
 
 #define OPTIONS (DMGL_PARAMS | DMGL_ANSI)
-#define MAX_PARTS 100000
-/* The C++ demangler's own limit, which bounds its stack. */
-#define MAX_CXX_SIZE 1024
-#define BASE_62 "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 struct output {
 	char *text;
 	size_t size;
+	bool is_rust;
 	jmp_buf full;
 };
 
-typedef int demangler(const char *name, int options, demangle_callbackref emit, void *context);
+static bool has_wide_character(const char *text, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (text[i] & 0x80)
+			return true;
+	return false;
+}
 
-/* Back references let a short name expand exponentially, so a full buffer ends the work. */
+/*
+ * Back references let a short name expand exponentially, so a full buffer ends the work. The Rust
+ * demangler holds memory while it emits text outside ASCII, so the jump waits for the next piece.
+ */
 static void emit(const char *text, size_t size, void *context)
 {
 	struct output *output = context;
@@ -28,98 +36,121 @@ static void emit(const char *text, size_t size, void *context)
 	memcpy(output->text + output->size, text, taken);
 	output->size += taken;
 	output->text[output->size] = '\0';
-	if (taken < size)
+	if (taken < size && !(output->is_rust && has_wide_character(text, size)))
 		longjmp(output->full, 1);
 }
 
-static bool run(demangler *scheme, const char *name, struct output *output)
+static bool print_rust(const char *name, struct output *output)
 {
 	output->size = 0;
+	output->is_rust = true;
 	if (setjmp(output->full))
 		return true;
-	return scheme(name, OPTIONS, emit, output) && output->size;
+	return rust_demangle_callback(name, OPTIONS, emit, output) && output->size;
 }
 
-/* Counts down `budget` for each part of a C++ name, as often as it is referred to. */
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than the name is long
-static void count_parts(const struct demangle_component *part, int *budget)
+static bool print_cxx(struct demangle_component *tree, struct output *output)
 {
-	if (!part || --*budget < 0)
-		return;
-	switch (part->type) {
-	case DEMANGLE_COMPONENT_NAME:
-	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
-	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
-	case DEMANGLE_COMPONENT_OPERATOR:
-	case DEMANGLE_COMPONENT_BUILTIN_TYPE:
-	case DEMANGLE_COMPONENT_SUB_STD:
-	case DEMANGLE_COMPONENT_CHARACTER:
-	case DEMANGLE_COMPONENT_NUMBER:
-	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
-	case DEMANGLE_COMPONENT_FIXED_TYPE:
-	case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
-		break;
-	case DEMANGLE_COMPONENT_LAMBDA:
-	case DEMANGLE_COMPONENT_DEFAULT_ARG:
-		count_parts(part->u.s_unary_num.sub, budget);
-		break;
-	case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
-		count_parts(part->u.s_extended_operator.name, budget);
-		break;
-	case DEMANGLE_COMPONENT_CTOR:
-		count_parts(part->u.s_ctor.name, budget);
-		break;
-	case DEMANGLE_COMPONENT_DTOR:
-		count_parts(part->u.s_dtor.name, budget);
-		break;
-	default:
-		count_parts(part->u.s_binary.left, budget);
-		count_parts(part->u.s_binary.right, budget);
-	}
+	output->size = 0;
+	output->is_rust = false;
+	if (setjmp(output->full))
+		return true;
+	return cplus_demangle_print_callback(OPTIONS, tree, emit, output) && output->size;
 }
 
-/* The demangler searches a pack's whole pattern before it writes anything. */
-static bool has_endless_pack(const char *name)
+/* libiberty's own way from a name to text keeps the tree on the stack, and refuses long names. */
+static bool demangle_cxx(const char *name, struct output *output)
 {
-	int budget = MAX_PARTS;
+	struct demangle_component *tree;
 	void *memory = NULL;
+	bool done;
 
-	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+	if (!cxx_name_is_safe(name))
 		return false;
-	count_parts(cplus_demangle_v3_components(name, OPTIONS, &memory), &budget);
+	tree = cplus_demangle_v3_components(name, OPTIONS, &memory);
+	done = tree && cxx_tree_is_safe(name, tree) && print_cxx(tree, output);
 	free(memory);
-	return budget < 0;
+	return done;
 }
 
-/* Rust's `for<'a, ...>` is a count in base 62, which is counted out even where nothing is written.
- */
-static bool has_endless_binder(const char *name)
+/* Reads an escape such as $LT$ or $u4e2d$, and gives its length, or 0 if there is none. */
+static size_t read_rust_escape(const char *text, ucs4_t *character)
 {
-	for (const char *at = name; (at = strchr(at + 1, 'G'));) {
-		size_t digits = strspn(at + 1, BASE_62);
+	static const char names[][5] = { "$SP$", "$BP$", "$RF$", "$LT$",
+					 "$GT$", "$LP$", "$RP$", "$C$" };
+	static const char meanings[] = "@*&<>(),";
+	size_t digits;
 
-		if ((at[-1] == 'F' || at[-1] == 'D') && digits > 3 && at[1 + digits] == '_')
-			return true;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		*character = (ucs4_t)meanings[i];
+		if (!strncmp(text, names[i], strlen(names[i])))
+			return strlen(names[i]);
 	}
-	return false;
+	if (text[0] != '$' || text[1] != 'u')
+		return 0;
+	digits = strspn(text + 2, "0123456789abcdef");
+	if (digits > 6 || text[2 + digits] != '$')
+		return 0;
+	*character = (ucs4_t)strtoul(text + 2, NULL, 16);
+	/* Control characters stay escaped. */
+	return *character < ' ' || (*character >= 0x7f && *character < 0xa0) ? 0 : digits + 3;
+}
+
+/*
+ * In Rust's older scheme, libiberty stops decoding a part at its first character outside ASCII.
+ * This decodes the rest in place; a character is always shorter than its escape.
+ */
+static void finish_legacy_rust(struct output *output)
+{
+	char *to = strchr(output->text, '$');
+
+	if (!to)
+		return;
+	for (const char *from = to; *from;) {
+		ucs4_t character = 0;
+		size_t escape = *from == '$' ? read_rust_escape(from, &character) : 0;
+		int size = escape ? u8_uctomb((u8 *)to, character, (int)escape) : 0;
+
+		if (size > 0) {
+			from += escape;
+			to += size;
+		} else if (from[0] == '.' && from[1] == '.') {
+			from += 2;
+			to = mempcpy(to, "::", 2);
+		} else {
+			*to++ = *from++;
+		}
+	}
+	*to = '\0';
+	output->size = (size_t)(to - output->text);
+}
+
+/* Rust's older names are valid C++ too, so Rust is tried first. */
+static bool demangle_bare(const char *name, struct output *output)
+{
+	if (name[1] == 'R')
+		return rust_name_is_safe(name) && print_rust(name, output);
+	if (!print_rust(name, output))
+		return demangle_cxx(name, output);
+	finish_legacy_rust(output);
+	return true;
 }
 
 const char *demangle(const char *name, char buffer[MAX_NAME_SIZE])
 {
 	struct output output = { .text = buffer };
-	size_t size = strcspn(name, "@");
-	char bare[MAX_NAME_SIZE];
+	char bare[MAX_MANGLED_SIZE];
+	size_t size;
 
-	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || size >= sizeof(bare))
+	if (!is_mangled(name))
+		return name;
+	/* A suffix such as @plt is put back afterwards. */
+	size = strcspn(name, "@");
+	if (size >= sizeof(bare))
 		return name;
 	memcpy(bare, name, size);
 	bare[size] = '\0';
-	if (name[1] == 'R' && has_endless_binder(bare))
-		return name;
-	/* Rust's older names are valid C++ too. */
-	if (!run(rust_demangle_callback, bare, &output) &&
-	    (size > MAX_CXX_SIZE || has_endless_pack(bare) ||
-	     !run(cplus_demangle_v3_callback, bare, &output)))
+	if (!demangle_bare(bare, &output))
 		return name;
 	snprintf(buffer + output.size, MAX_NAME_SIZE - output.size, "%s", name + size);
 	return buffer;

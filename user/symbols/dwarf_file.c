@@ -4,27 +4,43 @@
 #include <libdeflate.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
-#include "symbols/elf_file.h"
-#include "symbols/file.h"
+#include "base/pages.h"
+#include "binaries/elf_file.h"
+#include "binaries/file.h"
 
 #define COMPRESSED_WITH_ZSTD 2
-#define HUGE_PAGE (2 << 20)
 
-static bool is_needed(const char *name)
+/* Which of the needed sections has this name, or SECTION_COUNT. */
+static enum dwarf_section section_kind(const char *name, bool is_split)
 {
-	static const char *const needed[] = { "info",	     "abbrev", "line",	 "line_str", "str",
-					      "str_offsets", "addr",   "ranges", "rnglists" };
+	static const char *const kinds[SECTION_COUNT] = {
+		[SECTION_INFO] = "info",	 [SECTION_ABBREV] = "abbrev",
+		[SECTION_STR] = "str",		 [SECTION_STR_OFFSETS] = "str_offsets",
+		[SECTION_RNGLISTS] = "rnglists", [SECTION_RANGES] = "ranges",
+		[SECTION_ADDR] = "addr",	 [SECTION_LINE] = "line",
+		[SECTION_LINE_STR] = "line_str", [SECTION_TYPES] = "types",
+		[SECTION_CU_INDEX] = "cu_index", [SECTION_SUP] = "sup",
+		[SECTION_ARANGES] = "aranges",
+	};
 
 	if (strncmp(name, ".debug_", strlen(".debug_")) != 0 &&
 	    strncmp(name, ".zdebug_", strlen(".zdebug_")) != 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-		if (!strcmp(strchr(name, '_') + 1, needed[i]))
-			return true;
-	return false;
+		return SECTION_COUNT;
+	name = strchr(name, '_') + 1;
+	for (enum dwarf_section kind = 0; kind < SECTION_COUNT; kind++) {
+		const char *suffix = is_split && kind != SECTION_CU_INDEX ? ".dwo" : "";
+		size_t size = strlen(kinds[kind]);
+
+		/* A split unit's lines are in the binary, and its type units are not read. */
+		if (is_split ? kind == SECTION_LINE || kind == SECTION_TYPES
+			     : kind == SECTION_CU_INDEX)
+			continue;
+		if (!strncmp(name, kinds[kind], size) && !strcmp(name + size, suffix))
+			return kind;
+	}
+	return SECTION_COUNT;
 }
 
 static int reserve(struct dwarf_file *file, int fd, u64 size)
@@ -35,20 +51,7 @@ static int reserve(struct dwarf_file *file, int fd, u64 size)
 	return 0;
 }
 
-/* Taking megabytes page by page costs half as much again as inflating into them. */
-static void *allocate(size_t size)
-{
-	void *buffer;
-
-	if (size < HUGE_PAGE)
-		return malloc(size + 1);
-	if (posix_memalign(&buffer, HUGE_PAGE, size))
-		return NULL;
-	madvise(buffer, size, MADV_HUGEPAGE);
-	return buffer;
-}
-
-/* libelf's zlib takes three times as long, and Debian 12's knows no zstd. */
+/* libelf could do this, but it takes three times as long, and in Debian 12 it lacks zstd. */
 static int inflate(u32 method, const void *packed, size_t packed_size, void *buffer, size_t size)
 {
 	struct libdeflate_decompressor *decompressor;
@@ -71,7 +74,7 @@ static int inflate_section(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr 
 {
 	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	Elf_Data *data = elf_getdata(section, NULL);
-	void *buffer = allocate(compression->ch_size);
+	void *buffer = pages_alloc(compression->ch_size);
 	int status;
 
 	if (!buffer || vec_push(&file->buffers, buffer)) {
@@ -106,7 +109,7 @@ static int load_section(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_
 	}
 	if (status || name[1] != 'z')
 		return status;
-	/* The older form: "ZLIB", then the size. libdw would inflate a second such layer. */
+	/* The older form is "ZLIB" and the size. libdw would inflate a second layer unchecked. */
 	if (!file_read(fd, &size, sizeof(size), header->sh_offset + strlen("ZLIB")))
 		return FILE_DAMAGED;
 	status = reserve(file, fd, be64toh(size));
@@ -119,16 +122,15 @@ static int load_section(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_
 }
 
 /* libdw takes every string to end within its section, so a zero is put behind one that does not. */
-static int end_strings(struct dwarf_file *file, int fd, Elf_Scn *section, const char *name)
+static int end_strings(struct dwarf_file *file, int fd, Elf_Scn *section, enum dwarf_section kind)
 {
-	const char *kind = strchr(name, '_') + 1;
 	Elf_Data *data = elf_getdata(section, NULL);
 	char *copy;
 	int status;
 
 	if (!data || !data->d_buf || !data->d_size || !((char *)data->d_buf)[data->d_size - 1] ||
-	    (strcmp(kind, "info") != 0 && strcmp(kind, "str") != 0 &&
-	     strcmp(kind, "line_str") != 0))
+	    (kind != SECTION_INFO && kind != SECTION_TYPES && kind != SECTION_STR &&
+	     kind != SECTION_LINE_STR))
 		return 0;
 	status = reserve(file, fd, data->d_size);
 	if (status)
@@ -142,37 +144,43 @@ static int end_strings(struct dwarf_file *file, int fd, Elf_Scn *section, const 
 	return 0;
 }
 
-/* A path, then a build-id. */
-static void read_shared_link(struct dwarf_file *file)
+/* Like libdw, this takes the first section of each kind. */
+static int note_section(struct dwarf_file *file, Elf_Scn *section, enum dwarf_section kind)
 {
-	Elf_Data *data = elf_file_section_data(file->elf, ".gnu_debugaltlink", PATH_MAX);
-	const char *end = data ? memchr(data->d_buf, '\0', data->d_size) : NULL;
-	size_t size = end ? data->d_size - (size_t)(end + 1 - (char *)data->d_buf) : 0;
+	Elf_Data *data = elf_getdata(section, NULL);
+	struct cursor bytes;
 
-	if (!size || size > BUILD_ID_MAX)
-		return;
-	file->shared_path = data->d_buf;
-	file->shared_id.size = (u8)size;
-	memcpy(file->shared_id.bytes, end + 1, size);
+	if (!data || !data->d_buf)
+		return 0;
+	bytes = (struct cursor){ data->d_buf, (u8 *)data->d_buf + data->d_size, false };
+	if (cursor_done(&file->sections[kind]))
+		file->sections[kind] = bytes;
+	return kind == SECTION_INFO ? vec_push(&file->infos, bytes) : 0;
 }
 
-/* libdw reads every section that it knows, and follows links: so it is shown only a few. */
-static int prepare_sections(struct dwarf_file *file, int fd)
+/* libdw reads every section that it knows and follows links to files, so the rest is hidden. */
+static int prepare_sections(struct dwarf_file *file, int fd, bool is_split)
 {
 	int status = 0, loaded = 0;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; !status && (section = elf_nextscn(file->elf, section));) {
+		enum dwarf_section kind;
 		const char *name;
+		bool is_needed;
 
 		if (!gelf_getshdr(section, &header))
 			return FILE_DAMAGED;
 		name = elf_file_section_name(file->elf, &header);
-		if (header.sh_type != SHT_NOBITS && is_needed(name)) {
+		kind = section_kind(name, is_split);
+		is_needed = header.sh_type != SHT_NOBITS && kind != SECTION_COUNT;
+		if (is_needed) {
 			status = load_section(file, fd, section, &header, name)
-					 ?: end_strings(file, fd, section, name);
-			loaded++;
-		} else if (strstr(name, "debug")) {
+					 ?: end_strings(file, fd, section, kind)
+					 ?: note_section(file, section, kind);
+			loaded += kind != SECTION_ARANGES;
+		}
+		if (!status && (is_needed ? kind == SECTION_SUP : !!strstr(name, "debug"))) {
 			header.sh_type = SHT_NOBITS;
 			status = gelf_update_shdr(section, &header) ? 0 : FILE_DAMAGED;
 		}
@@ -180,20 +188,43 @@ static int prepare_sections(struct dwarf_file *file, int fd)
 	return status || loaded ? status : -ENOENT;
 }
 
-int dwarf_file_open(struct dwarf_file *file, int fd)
+static int load(struct dwarf_file *file, int fd, bool is_split)
 {
-	int status;
+	Elf_Data *link;
 
-	*file = (struct dwarf_file){ .elf = elf_file_begin(fd) };
+	*file = (struct dwarf_file){ .elf = elf_file_begin(fd), .alt_link = cursor_empty() };
 	if (!file->elf)
 		return -ENOENT;
-	read_shared_link(file);
-	status = prepare_sections(file, fd);
+	for (enum dwarf_section kind = 0; kind < SECTION_COUNT; kind++)
+		file->sections[kind] = cursor_empty();
+	file->is_big_endian = elf_getident(file->elf, NULL)[EI_DATA] == ELFDATA2MSB;
+	link = elf_file_section_data(file->elf, ".gnu_debugaltlink", PATH_MAX);
+	if (link)
+		file->alt_link =
+			(struct cursor){ link->d_buf, (u8 *)link->d_buf + link->d_size, false };
+	return prepare_sections(file, fd, is_split);
+}
+
+int dwarf_file_open(struct dwarf_file *file, int fd)
+{
+	int status = load(file, fd, false);
+
 	if (status)
 		return status;
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	elf_cntl(file->elf, ELF_C_FDDONE);
-	return file->dwarf ? 0 : FILE_DAMAGED;
+	if (!file->dwarf)
+		return file->infos.count ? FILE_DAMAGED : -ENODATA;
+	return 0;
+}
+
+int dwarf_file_open_split(struct dwarf_file *file, int fd)
+{
+	int status = load(file, fd, true);
+
+	if (file->elf)
+		elf_cntl(file->elf, ELF_C_FDDONE);
+	return status;
 }
 
 void dwarf_file_close(struct dwarf_file *file)
@@ -203,5 +234,6 @@ void dwarf_file_close(struct dwarf_file *file)
 	vec_for_each(buffer, &file->buffers)
 		free(*buffer);
 	vec_free(&file->buffers);
+	vec_free(&file->infos);
 	*file = (struct dwarf_file){ 0 };
 }

@@ -1,165 +1,30 @@
 #include "symbols/dwarf_lines.h"
 
-#include <dwarf.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "symbols/debug_file.h"
-#include "symbols/dwarf_file.h"
-#include "symbols/file.h"
+#include "symbols/dwarf_function.h"
 
-#define MAX_TREE_DEPTH 256
-#define MAX_RANGES (4 << 20)
-#define MAX_UNITS (1 << 19)
-/* How many ranges may start between an address and the start of the one that covers it. */
-#define MAX_OVERLAP 64
-/* What libdw keeps for each, roughly. */
-#define UNIT_MEMORY 1024
-#define ROW_MEMORY 64
-/* The CPU time that opening, or one question, may take: this, and more for each byte of DWARF. */
-#define BASE_ALLOWANCE_NS (2 * NS_PER_SEC)
-#define ALLOWANCE_NS_PER_BYTE 100
-#define STEPS_PER_CLOCK_READ 256
-
-struct range {
-	u64 start, end;
-	Dwarf_Off die;
-	u32 number; /* a unit's index, or an inlined call's depth */
-};
-
-struct ranges {
-	VEC(struct range) list;
-	/* The linker moves the code that it discards to address 0, where it may cover real code. */
-	u64 discarded_end;
-};
-
-struct unit {
-	bool indexed;
-	struct ranges functions;
-};
+#define NO_FIT UINT64_MAX
+#define AT_GNU_DISCRIMINATOR 0x2136
 
 struct dwarf_lines {
-	struct dwarf_file main, shared;
-	struct ranges unit_ranges;
-	VEC(struct unit) units;
-	size_t memory;
-
-	/* The inlined calls of one function, outer before inner. Questions come in address order.
-	 */
-	Dwarf_Off function;
+	struct dwarf_index index;
+	struct function_namer namer;
+	/* The inlined calls of the last function, since questions come in order of address. */
+	const void *function;
 	struct ranges calls;
-
-	u64 steps, deadline;
 };
 
-static void start_clock(struct dwarf_lines *reader)
-{
-	reader->steps = reader->deadline = 0;
-}
-
-/* Entries can share lists and subtrees, so that a small file holds any amount of work. */
-static int take_step(struct dwarf_lines *reader)
-{
-	u64 now;
-
-	if (++reader->steps % STEPS_PER_CLOCK_READ)
-		return 0;
-	now = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	if (!reader->deadline)
-		reader->deadline =
-			now + BASE_ALLOWANCE_NS + reader->main.memory * ALLOWANCE_NS_PER_BYTE;
-	return now > reader->deadline ? FILE_TOO_LARGE : 0;
-}
-
-static int add_ranges(struct dwarf_lines *reader, struct ranges *ranges, Dwarf_Die *die, u32 number)
-{
-	struct range range = { .die = dwarf_dieoffset(die), .number = number };
-	Dwarf_Addr base;
-	int status = 0;
-
-	for (ptrdiff_t at = 0;
-	     !status && (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;) {
-		status = ranges->list.count < MAX_RANGES ? take_step(reader) : FILE_TOO_LARGE;
-		if (!range.start)
-			ranges->discarded_end = MAX_OF(ranges->discarded_end, range.end);
-		else if (!status && range.start < range.end)
-			status = vec_push(&ranges->list, range);
-	}
-	return status;
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct range *a = left, *b = right;
-
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->die, a->die);
-}
-
-static const struct range *find_range(const struct ranges *ranges, u64 address)
-{
-	size_t low = 0, high = ranges->list.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->list.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (size_t i = low; i && low - i < MAX_OVERLAP; i--)
-		if (address < ranges->list.items[i - 1].end)
-			return &ranges->list.items[i - 1];
-	return NULL;
-}
-
-/* .debug_aranges would be quicker, but Clang and Go write none. */
-static int index_units(struct dwarf_lines *reader)
-{
-	Dwarf_CU *unit = NULL;
-	int status = 0, result = 0;
-	Dwarf_Die die;
-
-	while (!status && !(result = dwarf_get_units(reader->main.dwarf, unit, &unit, NULL, NULL,
-						     &die, NULL))) {
-		u32 index = (u32)reader->units.count;
-
-		status = index < MAX_UNITS ? vec_push(&reader->units, (struct unit){ 0 })
-					   : FILE_TOO_LARGE;
-		if (!status)
-			status = take_step(reader);
-		if (!status && die.addr)
-			status = add_ranges(reader, &reader->unit_ranges, &die, index);
-	}
-	vec_sort(&reader->unit_ranges.list, compare_ranges);
-	reader->memory += reader->units.count * UNIT_MEMORY +
-			  reader->unit_ranges.list.capacity * sizeof(struct range);
-	return !status && result < 0 && !reader->unit_ranges.list.count ? FILE_DAMAGED : status;
-}
-
-static void open_shared(struct dwarf_lines *reader, struct binary *binary, int root)
-{
-	int fd = debug_file_open_shared(binary, root, reader->main.shared_path,
-					&reader->main.shared_id);
-
-	if (fd >= 0 && !dwarf_file_open(&reader->shared, fd))
-		dwarf_setalt(reader->main.dwarf, reader->shared.dwarf);
-	file_close(&fd);
-}
-
-int dwarf_lines_open(struct binary *binary, int fd, int root, struct dwarf_lines **reader)
+int dwarf_lines_open(int fd, const struct file_finder *finder, struct dwarf_lines **reader)
 {
 	int status;
 
 	*reader = calloc(1, sizeof(**reader));
 	if (!*reader)
 		return -ENOMEM;
-	status = dwarf_file_open(&(*reader)->main, fd);
-	if (!status && (*reader)->main.shared_path)
-		open_shared(*reader, binary, root);
-	if (!status)
-		status = index_units(*reader);
+	(*reader)->namer.index = &(*reader)->index;
+	status = dwarf_index_open(&(*reader)->index, fd, finder);
 	if (status) {
 		dwarf_lines_free(*reader);
 		*reader = NULL;
@@ -171,209 +36,288 @@ void dwarf_lines_free(struct dwarf_lines *reader)
 {
 	if (!reader)
 		return;
-	vec_for_each(unit, &reader->units)
-		vec_free(&unit->functions.list);
-	vec_free(&reader->units);
-	vec_free(&reader->unit_ranges.list);
 	vec_free(&reader->calls.list);
-	dwarf_file_close(&reader->main);
-	dwarf_file_close(&reader->shared);
+	function_namer_free(&reader->namer);
+	dwarf_index_close(&reader->index);
 	free(reader);
 }
 
 size_t dwarf_lines_memory(const struct dwarf_lines *reader)
 {
-	return reader ? reader->memory + reader->main.memory + reader->shared.memory : 0;
+	return reader ? dwarf_index_memory(&reader->index) + reader->namer.text.size : 0;
 }
 
-/* Whether entries of the `wanted` kind can lie below one of this kind. */
-static bool may_contain(int tag, int wanted)
+static const char *file_name(const struct unit *unit, u64 index)
 {
-	switch (tag) {
-	case DW_TAG_lexical_block:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
-	case DW_TAG_inlined_subroutine:
-		return true;
-	case DW_TAG_subprogram:
-	case DW_TAG_namespace:
-	case DW_TAG_module:
-	case DW_TAG_class_type:
-	case DW_TAG_structure_type:
-	case DW_TAG_union_type:
-	case DW_TAG_enumeration_type:
-		return wanted == DW_TAG_subprogram;
-	default:
-		return false;
-	}
+	return line_files_get(&unit->files, index).name;
 }
 
-/* Adds the ranges of all entries of one kind below `top`, each with its depth. */
-static int collect(struct dwarf_lines *reader, Dwarf_Die *top, int wanted, struct ranges *ranges)
+/* Puts the folder before a path that is relative. Gives the path, or NULL if out of memory. */
+static const char *path_within(const char *folder, const char *path, struct arena *arena)
 {
-	Dwarf_Die path[MAX_TREE_DEPTH];
-	size_t depth = !dwarf_child(top, path);
-	int status = 0;
+	char joined[MAX_NAME_SIZE];
 
-	while (depth && !status) {
-		Dwarf_Die *die = &path[depth - 1];
-		int tag = dwarf_tag(die);
-
-		status = take_step(reader);
-		if (!status && tag == wanted)
-			status = add_ranges(reader, ranges, die, (u32)depth);
-		if (depth < MAX_TREE_DEPTH && may_contain(tag, wanted) &&
-		    !dwarf_child(die, die + 1)) {
-			depth++;
-			continue;
-		}
-		while (depth && dwarf_siblingof(&path[depth - 1], &path[depth - 1]))
-			depth--;
-	}
-	return status;
+	if (!folder || *path == '/')
+		return path;
+	snprintf(joined, sizeof(joined), "%s/%s", folder, path);
+	return arena_strdup(arena, joined);
 }
 
-static int index_functions(struct dwarf_lines *reader, struct unit *unit, Dwarf_Die *die)
+static int set_position(struct unit *unit, u64 index, u64 number, struct arena *arena,
+			struct source_line *line)
 {
-	Dwarf_Lines *rows;
-	size_t count;
-	int status;
+	const char *build_folder = entry_text(&unit->top, DW_AT_comp_dir);
+	struct line_file file = line_files_get(&unit->files, index);
 
-	unit->indexed = true;
-	status = collect(reader, die, DW_TAG_subprogram, &unit->functions);
-	vec_sort(&unit->functions.list, compare_ranges);
-	reader->memory += unit->functions.list.capacity * sizeof(struct range);
-	if (!status && !dwarf_getsrclines(die, &rows, &count))
-		reader->memory += count * ROW_MEMORY;
-	return status;
-}
-
-static const char *text_attribute(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static u32 number_attribute(Dwarf_Die *die, unsigned int name, u32 otherwise)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) ? otherwise
-										    : (u32)value;
-}
-
-static const char *function_name(Dwarf_Die *die)
-{
-	const char *name = text_attribute(die, DW_AT_linkage_name);
-
-	if (!name)
-		name = text_attribute(die, DW_AT_MIPS_linkage_name);
-	/* In C, a linkage name is an internal alias, such as glibc's __GI_strlen. */
-	if (!name || (strncmp(name, "_Z", 2) != 0 && strncmp(name, "_R", 2) != 0))
-		name = text_attribute(die, DW_AT_name);
-	return name && *name ? name : NULL;
-}
-
-static int set_file(Dwarf_Die *unit, const char *file, struct arena *arena,
-		    struct source_line *line)
-{
-	const char *folder = text_attribute(unit, DW_AT_comp_dir);
-	char path[MAX_NAME_SIZE];
-
-	line->file = file;
-	if (!file || *file == '/' || !folder || !*folder || !strncmp(file, folder, strlen(folder)))
+	*line = (struct source_line){ .line = (u32)number };
+	if (!file.name)
 		return 0;
-	snprintf(path, sizeof(path), "%s/%s", folder, file);
-	line->file = arena_strdup(arena, path);
+	line->file = path_within(file.folder ? file.folder : build_folder, file.name, arena);
+	if (line->file && build_folder &&
+	    strncmp(line->file, build_folder, strlen(build_folder)) != 0)
+		line->file = path_within(build_folder, line->file, arena);
 	return line->file ? 0 : -ENOMEM;
 }
 
-/* Moves `line` from inside an inlined call to where it was made. */
-static int move_to_call_site(Dwarf_Die *unit, Dwarf_Die *call, struct arena *arena,
-			     struct source_line *line)
+/* Where a function is defined. */
+struct origin {
+	const char *file; /* without its folder; NULL if it is not known */
+	u64 line;
+};
+
+static struct origin origin_of(struct entry_tree *tree, struct unit *unit, Dwarf_Die *function)
 {
-	u32 file = number_attribute(call, DW_AT_call_file, UINT32_MAX);
+	Dwarf_Die declaration = entry_declaration(function), class, top;
+	struct origin origin = { 0 };
+	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
+	Dwarf_Word index;
 
-	*line = (struct source_line){ .line = number_attribute(call, DW_AT_call_line, 0) };
-	if (dwarf_getsrcfiles(unit, &files, NULL))
-		return 0;
-	return set_file(unit, dwarf_filesrc(files, file, NULL, NULL), arena, line);
+	/* gcc gives the place of a lambda only to its class. */
+	if (!entry_attribute(function, DW_AT_decl_line, &attribute) &&
+	    entry_parent(tree, &declaration, &class))
+		function = &class;
+	origin.line = entry_number(function, DW_AT_decl_line, 0);
+	if (dwarf_formudata(entry_attribute(function, DW_AT_decl_file, &attribute), &index))
+		return origin;
+	/* The number counts in the files of the unit that holds the attribute. */
+	if (attribute.cu == unit_root(unit)->cu)
+		origin.file = file_name(unit, index);
+	else if (dwarf_cu_die(attribute.cu, &top, NULL, NULL, NULL, NULL, NULL, NULL) &&
+		 !dwarf_getsrcfiles(&top, &files, NULL))
+		origin.file = dwarf_filesrc(files, index, NULL, NULL);
+	origin.file = origin.file ? basename(origin.file) : NULL;
+	return origin;
 }
 
-static int add_inlined_calls(struct dwarf_lines *reader, Dwarf_Die *unit, u64 address,
-			     struct arena *arena, struct source_line *line,
-			     struct source_lines *lines)
+/* How many lines a row lies below the start of a function, or NO_FIT. */
+static u64 distance(const struct unit *unit, struct origin origin, const struct line_row *row)
 {
-	u32 depth = UINT32_MAX;
-	int status = 0;
-	Dwarf_Die die;
+	const char *file = file_name(unit, row->file);
 
-	for (size_t i = reader->calls.list.count; i-- && !status;) {
-		const struct range *call = &reader->calls.list.items[i];
+	if (!origin.line || row->line < origin.line ||
+	    (origin.file && file && strcmp(basename(file), origin.file) != 0))
+		return NO_FIT;
+	return row->line - origin.line;
+}
 
-		if (address < call->start || address >= call->end || call->number >= depth ||
-		    !dwarf_offdie(reader->main.dwarf, call->die, &die))
-			continue;
-		depth = call->number;
-		line->system_name = function_name(&die);
-		line->start_line = number_attribute(&die, DW_AT_decl_line, 0);
-		if (line->system_name)
-			source_lines_add(lines, *line);
-		status = move_to_call_site(unit, &die, arena, line);
+static bool is_same_position(const struct line_row *a, const struct line_row *b)
+{
+	return a->file == b->file && a->line == b->line;
+}
+
+/*
+ * Nothing links a sequence of lines to its function. Of several, this takes the one that starts
+ * closest below the function's definition. Instances of a template all start on one line, and are
+ * told apart in the same way by the innermost inlined function. There is no row after a tie, or
+ * if the two tests disagree.
+ */
+static const struct line_row *choose_row(struct entry_tree *tree, struct function *function,
+					 Dwarf_Die *innermost,
+					 const struct line_sequence *sequences, size_t count,
+					 u64 address)
+{
+	struct unit *unit = function->unit;
+	struct origin outer = origin_of(tree, unit, &function->entry);
+	struct origin inner = origin_of(tree, unit, innermost);
+	u64 best_outer = NO_FIT, best_inner = NO_FIT, least_inner = NO_FIT;
+	const struct line_row *best = NULL;
+	bool is_tied = false;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct line_row *row = line_table_row(&unit->lines, &sequences[i], address);
+		u64 from_outer = distance(unit, outer, &unit->lines.rows.items[sequences[i].first]);
+		u64 from_inner = distance(unit, inner, row);
+		int order = COMPARE(from_outer, best_outer) ?: COMPARE(from_inner, best_inner);
+
+		least_inner = MIN_OF(least_inner, from_inner);
+		if (!best || order < 0) {
+			best = row;
+			best_outer = from_outer;
+			best_inner = from_inner;
+			is_tied = false;
+		} else if (!order) {
+			is_tied |= !is_same_position(best, row);
+		}
 	}
-	return status;
+	return is_tied || least_inner < best_inner ? NULL : best;
 }
 
-static int add_function(struct dwarf_lines *reader, Dwarf_Die *unit, Dwarf_Off function,
-			u64 address, struct arena *arena, struct source_line *line,
-			struct source_lines *lines)
+/* The next inlined call outwards that covers the address, or NULL. Starts with NULL. */
+static const struct range *next_call(const struct ranges *calls, u64 address,
+				     const struct range *inner)
 {
-	Dwarf_Die die;
-	int status = 0;
+	for (size_t i = inner ? (size_t)(inner - calls->list.items) : calls->list.count; i--;) {
+		const struct range *call = &calls->list.items[i];
 
-	if (!dwarf_offdie(reader->main.dwarf, function, &die))
-		return 0;
-	if (reader->function != function) {
-		reader->function = function;
-		reader->calls.list.count = 0;
-		status = collect(reader, &die, DW_TAG_inlined_subroutine, &reader->calls);
+		if (address >= call->start && address < call->end &&
+		    (!inner || call->number < inner->number))
+			return call;
 	}
-	if (!status)
-		status = add_inlined_calls(reader, unit, address, arena, line, lines);
-	line->system_name = function_name(&die);
-	line->start_line = number_attribute(&die, DW_AT_decl_line, 0);
-	return status;
+	return NULL;
 }
 
-int dwarf_lines_find(struct dwarf_lines *reader, u64 address, struct arena *arena,
-		     struct source_lines *lines)
+static const struct line_row *find_row(struct entry_tree *tree, struct function *function,
+				       const struct range *call, u64 address)
 {
-	const struct range *range = find_range(&reader->unit_ranges, address);
+	struct unit *unit = function->unit;
+	const struct line_sequence *sequences;
+	size_t count = line_table_find(&unit->lines, address, &sequences);
+	Dwarf_Die innermost = function->entry;
+
+	if (count == 1)
+		return line_table_row(&unit->lines, sequences, address);
+	if (count && innermost.addr && (!call || unit_entry(unit, call, &innermost)))
+		return choose_row(tree, function, &innermost, sequences, count, address);
+	return NULL;
+}
+
+/* Adds the function that is inlined, and moves `line` to where it is called. */
+static int add_call(struct dwarf_lines *reader, struct unit *unit, const struct range *call,
+		    struct arena *arena, struct source_line *line, struct source_lines *lines)
+{
+	Dwarf_Die entry;
+	int status;
+
+	if (!unit_entry(unit, call, &entry))
+		return 0;
+	status = function_name_inlined(&reader->namer, unit, &entry, &line->system_name);
+	line->start_line = (u32)entry_number(&entry, DW_AT_decl_line, 0);
+	if (!status && line->system_name)
+		source_lines_add(lines, *line);
+	return status
+		       ?: set_position(unit, entry_number(&entry, DW_AT_call_file, UINT32_MAX),
+				       entry_number(&entry, DW_AT_call_line, 0), arena, line);
+}
+
+static int read_calls(struct dwarf_lines *reader, struct function *function)
+{
+	if (reader->function == function->entry.addr)
+		return 0;
+	reader->function = function->entry.addr;
+	reader->calls.list.count = 0;
+	return reader->function ? dwarf_index_calls(&reader->index, function->unit,
+						    &function->entry, &reader->calls)
+				: 0;
+}
+
+int dwarf_lines_find(struct dwarf_lines *reader, u64 address, const struct symtab *symbols,
+		     const struct symbol *symbol, struct arena *arena, struct source_lines *lines)
+{
 	struct source_line line = { 0 };
-	int status = 0, number;
-	struct unit *unit;
-	Dwarf_Line *row;
-	Dwarf_Die die;
+	const struct line_row *row;
+	struct function function;
+	const struct range *call;
+	int status;
 
-	if (!range || !dwarf_offdie(reader->main.dwarf, range->die, &die))
-		return 0;
-	start_clock(reader);
-	unit = &reader->units.items[range->number];
-	if (!unit->indexed)
-		status = index_functions(reader, unit, &die);
-	if (status)
+	dwarf_index_start(&reader->index);
+	reader->namer.symbols = symbols;
+	status = function_find(&reader->namer, address, symbol, lines->buffer, &function);
+	if (status || !function.unit || !function.name)
 		return status;
-	row = address < unit->functions.discarded_end ? NULL : dwarf_getsrc_die(&die, address);
-	if (row && !dwarf_lineno(row, &number)) {
-		line.line = (u32)number;
-		status = set_file(&die, dwarf_linesrc(row, NULL, NULL), arena, &line);
-	}
-	range = find_range(&unit->functions, address);
-	if (range && !status)
-		status = add_function(reader, &die, range->die, address, arena, &line, lines);
+	status = read_calls(reader, &function);
+	call = next_call(&reader->calls, address, NULL);
+	row = status ? NULL : find_row(&reader->index.tree, &function, call, address);
+	if (row)
+		status = set_position(function.unit, row->file, row->line, arena, &line);
+	for (; call && !status; call = next_call(&reader->calls, address, call))
+		status = add_call(reader, function.unit, call, arena, &line, lines);
+	line.system_name = function.name;
+	line.start_line =
+		function.entry.addr ? (u32)entry_number(&function.entry, DW_AT_decl_line, 0) : 0;
 	source_lines_add(lines, line);
 	return status;
+}
+
+static void add_site(struct source_sites *sites, struct source_site site, Dwarf_Die *function)
+{
+	site.name = entry_mangled_name(function) ?: entry_text(function, DW_AT_name);
+	site.start_line = (u32)entry_number(function, DW_AT_decl_line, 0);
+	sites->items[sites->count++] = site;
+}
+
+int dwarf_lines_find_sites(struct dwarf_lines *reader, u64 address, const struct symtab *symbols,
+			   const struct symbol *symbol, struct source_sites *sites)
+{
+	struct source_site site = { 0 };
+	const struct line_row *row;
+	struct function function;
+	const struct range *call;
+	Dwarf_Die entry;
+	int status;
+
+	dwarf_index_start(&reader->index);
+	reader->namer.symbols = symbols;
+	status = function_find(&reader->namer, address, symbol, sites->buffer, &function);
+	if (status || !function.unit || !function.entry.addr)
+		return status;
+	status = read_calls(reader, &function);
+	if (status)
+		return status;
+	call = next_call(&reader->calls, address, NULL);
+	row = find_row(&reader->index.tree, &function, call, address);
+	if (row)
+		site = (struct source_site){ .line = row->line,
+					     .discriminator = row->discriminator };
+	for (; call; call = next_call(&reader->calls, address, call)) {
+		if (!unit_entry(function.unit, call, &entry))
+			continue;
+		/* Past the limit, the innermost calls give way. */
+		if (sites->count == MAX_INLINE_DEPTH - 1)
+			sites->count = 0;
+		add_site(sites, site, &entry);
+		site.line = (u32)entry_number(&entry, DW_AT_call_line, 0);
+		site.discriminator = (u32)entry_number(&entry, AT_GNU_DISCRIMINATOR, 0);
+	}
+	add_site(sites, site, &function.entry);
+	return 0;
+}
+
+bool dwarf_lines_checksum(struct dwarf_lines *reader, u64 address, const char *path,
+			  u8 md5[MD5_SIZE])
+{
+	struct dwarf_index *index = &reader->index;
+	const struct range *place = ranges_next(&index->unit_ranges, address, NULL);
+	struct arena arena = { 0 };
+	static const u8 none[MD5_SIZE];
+	struct source_line line;
+	struct unit *unit;
+	bool found = false;
+
+	dwarf_index_start(index);
+	if (!place || dwarf_index_unit(index, place, &unit))
+		return false;
+	for (u64 i = 0; !found && i < unit->files.list.count; i++) {
+		struct line_file file = line_files_get(&unit->files, i);
+
+		/* If only some files have one, the GNU assembler gives the others zeroes. */
+		found = file.name && file.md5 && memcmp(file.md5, none, MD5_SIZE) != 0 &&
+			!strcmp(basename(file.name), basename(path)) &&
+			!set_position(unit, i, 0, &arena, &line) && line.file &&
+			!strcmp(line.file, path);
+		if (found)
+			memcpy(md5, file.md5, MD5_SIZE);
+		arena_free(&arena);
+	}
+	return found;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbols/file.h"
+#include "binaries/file.h"
 
 #define SYMBOLS_PER_READ 1024
 #define MAX_DYNAMIC_SIZE 65536
@@ -105,6 +105,7 @@ static int add_symbol(Elf *elf, const GElf_Sym *symbol, u64 address_mask, struct
 	int type = GELF_ST_TYPE(symbol->st_info);
 	struct symbol entry = { .start = symbol->st_value & address_mask,
 				.size = MIN_OF(symbol->st_size, MAX_SYMBOL_SIZE),
+				.weak = GELF_ST_BIND(symbol->st_info) == STB_WEAK,
 				.name = symbol->st_name };
 
 	if (symbol->st_shndx == SHN_UNDEF || !symbol->st_name)
@@ -113,7 +114,9 @@ static int add_symbol(Elf *elf, const GElf_Sym *symbol, u64 address_mask, struct
 		return FILE_DAMAGED;
 	if (type == STT_FUNC)
 		entry.rank = GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? RANK_LOCAL : RANK_GLOBAL;
-	else if (type == STT_GNU_IFUNC || (type == STT_NOTYPE && is_in_code(elf, symbol)))
+	else if (type == STT_GNU_IFUNC)
+		entry.rank = RANK_INDIRECT;
+	else if (type == STT_NOTYPE && is_in_code(elf, symbol))
 		entry.rank = RANK_LABEL;
 	else
 		return 0;
@@ -129,7 +132,7 @@ static GElf_Sym widen(const Elf32_Sym *symbol)
 			   .st_size = symbol->st_size };
 }
 
-/* Leaves zeroes if they cannot be read: they only choose among aliases. */
+/* Versions only help to choose among aliases, so those that cannot be read are left as zeroes. */
 static void read_versions(Elf *elf, int fd, u64 offset, u16 *versions, size_t count)
 {
 	Elf_Data data = { .d_buf = versions,
@@ -142,7 +145,7 @@ static void read_versions(Elf *elf, int fd, u64 offset, u16 *versions, size_t co
 		memset(versions, 0, data.d_size);
 }
 
-/* Reads a piece at a time: libelf would keep the whole table in memory, beside ours. */
+/* Reads the table a piece at a time, because libelf would keep a whole copy in memory. */
 static int add_symbols(Elf *elf, int fd, const struct table_place *place, struct symtab *table)
 {
 	size_t entry_size = gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT);
@@ -178,7 +181,7 @@ static int add_symbols(Elf *elf, int fd, const struct table_place *place, struct
 			GElf_Sym symbol = entry_size == sizeof(Elf64_Sym) ? piece.wide[i]
 									  : widen(&piece.narrow[i]);
 
-			/* Kept for old callers only, so its current alias is preferred. */
+			/* A hidden version is for old callers, so it ranks lower. */
 			if (versions[i] & VERSION_HIDDEN)
 				symbol.st_info =
 					GELF_ST_INFO(STB_LOCAL, GELF_ST_TYPE(symbol.st_info));

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "symbols/file.h"
+#include "base/search.h"
+#include "binaries/file.h"
 #include "symbols/symtab.h"
 
 #define MAX_INDEX_SIZE (16 << 20)
@@ -36,10 +37,17 @@ bool frame_index_bytes(const struct frame_index *index, u64 address, void *buffe
 	       file_read(index->fd, buffer, size, offset);
 }
 
-/* The last function that starts at or before `address`: its size, or 0 if there is none. */
+/* How many functions start at or before `address`. */
+static size_t count_up_to(const struct frame_index *index, u64 address)
+{
+	return search_first_not(i, 0, index->count,
+				index->pairs[2 * i] <= (s64)(address - index->base));
+}
+
+/* The size of the last function that starts at or before `address`, or 0 if there is none. */
 static u32 find_before(const struct frame_index *index, u64 address, u64 *start)
 {
-	size_t low = 0, high = index->count;
+	size_t low = count_up_to(index, address);
 	struct {
 		u32 length, common;
 		s32 start;
@@ -47,14 +55,6 @@ static u32 find_before(const struct frame_index *index, u64 address, u64 *start)
 	} entry;
 	u64 at;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->pairs[2 * middle] <= (s64)(address - index->base))
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	*start = low ? index->base + (u64)index->pairs[2 * low - 2] : address;
 	if (!low)
 		return 0;
@@ -73,10 +73,24 @@ u32 frame_index_size(const struct frame_index *index, u64 address)
 	return start == address ? size : 0;
 }
 
-u32 frame_index_inset(const struct frame_index *index, u64 address)
+u32 frame_index_inset(struct frame_index *index, u64 address)
 {
+	size_t number = count_up_to(index, address);
+	__auto_type last = &index->last;
+
+	if (number != last->number)
+		last->size = find_before(index, address, &last->start);
+	last->number = number;
+	return address - last->start < last->size ? (u32)(address - last->start) : 0;
+}
+
+u64 frame_index_boundary(const struct frame_index *index, u64 address)
+{
+	size_t next = count_up_to(index, address);
 	u64 start;
 	u32 size = find_before(index, address, &start);
 
-	return address - start < size ? (u32)(address - start) : 0;
+	if (address - start < size)
+		return start + size;
+	return next < index->count ? index->base + (u64)index->pairs[2 * next] : UINT64_MAX;
 }

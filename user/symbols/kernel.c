@@ -3,8 +3,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "symbols/elf_file.h"
-#include "symbols/file.h"
+#include "base/hash.h"
+#include "binaries/elf_file.h"
+#include "binaries/file.h"
 
 #define GENERATED "[bpf]"
 #define MAX_UNLOADED 65536
@@ -21,18 +22,15 @@ static void read_build_id(const char *path, struct build_id *id)
 	fclose(file);
 }
 
-struct kernel *kernel_of(struct binary_store *store)
+struct kernel *kernel_new(const struct ktally_log *log)
 {
-	struct kernel *kernel = store->kernel;
+	struct kernel *kernel = calloc(1, sizeof(*kernel));
 	struct kallsyms start = { 0 };
 	FILE *file;
 
-	if (kernel)
-		return kernel;
-	kernel = store->kernel = calloc(1, sizeof(*kernel));
 	if (!kernel)
 		return NULL;
-	kernel->store = store;
+	kernel->log = log;
 	read_build_id("/sys/kernel/notes", &kernel->build_id);
 	file = fopen("/proc/kallsyms", "re");
 	if (file) {
@@ -56,7 +54,7 @@ void kernel_free(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
-	kernel_expire(kernel);
+	kernel_lookup_free(kernel->lookup);
 	kernel_shed(kernel);
 	vec_free(&kernel->modules);
 	symtab_free(&kernel->unloaded);
@@ -72,8 +70,8 @@ void kernel_expire(struct kernel *kernel)
 {
 	if (!kernel)
 		return;
-	kernel_lookup_free(kernel->lookup);
-	kernel->lookup = NULL;
+	if (kernel->lookup)
+		kernel_lookup_forget(kernel->lookup);
 	symtab_sort(&kernel->unloaded);
 	kernel->modules_are_fresh = kernel->lookup_is_tried = false;
 }
@@ -82,7 +80,7 @@ void kernel_warn_if_hidden(struct kernel *kernel)
 {
 	if (kernel->text || kernel->warned)
 		return;
-	log_warn(kernel->store->options.log,
+	log_warn(kernel->log,
 		 "no names for the kernel: /proc/kallsyms hides its addresses; that takes "
 		 "CAP_SYSLOG and kernel.kptr_restrict below 2");
 	kernel->warned = true;
@@ -144,13 +142,10 @@ void kernel_module_build_id(const struct kernel_module *module, struct build_id 
 	read_build_id(path, id);
 }
 
-void binary_store_note_unloaded(struct binary_store *store, const struct ksymbol_event *ksymbol)
+void kernel_note_unloaded(struct kernel *kernel, const struct ksymbol_event *ksymbol)
 {
-	struct kernel *kernel = store->kernel;
-
-	/* Without memory, only its name is lost. */
-	if (kernel && kernel->live && ksymbol->name &&
-	    kernel->unloaded.symbols.count < MAX_UNLOADED)
+	/* If memory runs out, only the name is lost. */
+	if (ksymbol->name && kernel->unloaded.symbols.count < MAX_UNLOADED)
 		symtab_add(&kernel->unloaded, ksymbol->start, ksymbol->size, RANK_GLOBAL,
 			   ksymbol->name, strlen(ksymbol->name));
 }
@@ -160,18 +155,18 @@ static bool is_in_image(const struct kernel *kernel, u64 address)
 	return address - kernel->text < IMAGE_SIZE;
 }
 
-static const char *find_by_lookup(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE])
+static void find_by_lookup(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE],
+			   struct kernel_symbol *symbol)
 {
 	struct kernel_lookup *lookup = kernel->lookup;
 
 	if (!kernel_lookup_find(lookup, address))
-		return NULL;
+		return;
 	memcpy(name, lookup->text, strlen(lookup->text) + 1);
 	if (*lookup->owner || is_in_image(kernel, address))
-		return lookup->owner;
-	/* A program that was announced has its own mapping, so this sample is from before it. */
-	return store_has_ksymbol(kernel->store, name, lookup->start, lookup->size) ? NULL
-										   : GENERATED;
+		symbol->owner = lookup->owner;
+	else
+		*symbol = (struct kernel_symbol){ GENERATED, lookup->start, lookup->size };
 }
 
 static int read_symbols(struct kernel *kernel)
@@ -193,30 +188,30 @@ static int read_symbols(struct kernel *kernel)
 }
 
 int kernel_find_symbol(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE],
-		       const char **owner)
+		       struct kernel_symbol *symbol)
 {
 	int status;
 
-	*owner = NULL;
+	*symbol = (struct kernel_symbol){ 0 };
 	/* The kernel would still answer, but its administrator has said no. */
 	kernel_warn_if_hidden(kernel);
 	if (!kernel->text)
 		return 0;
 	if (symtab_find(&kernel->unloaded, address, name)) {
-		*owner = GENERATED;
+		symbol->owner = GENERATED;
 		return 0;
 	}
-	if (!kernel->lookup_is_tried)
+	if (!kernel->lookup && !kernel->lookup_is_tried)
 		kernel->lookup = kernel_lookup_new();
 	kernel->lookup_is_tried = true;
 	if (kernel->lookup) {
-		*owner = find_by_lookup(kernel, address, name);
+		find_by_lookup(kernel, address, name, symbol);
 		return 0;
 	}
 	status = read_symbols(kernel);
-	*owner = kallsyms_find(&kernel->symbols, address, name);
+	symbol->owner = kallsyms_find(&kernel->symbols, address, name);
 	/* Programs come and go side by side, and the list does not say where one ends. */
-	if (*owner && !strcmp(*owner, GENERATED))
-		*owner = NULL;
+	if (symbol->owner && !strcmp(symbol->owner, GENERATED))
+		symbol->owner = NULL;
 	return status;
 }

@@ -1,8 +1,8 @@
 /* The running kernel: its image, its modules and its BPF programs. */
 #pragma once
 
+#include "profile/event.h"
 #include "symbols/kernel_lookup.h"
-#include "symbols/store.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define MODULE_NAME_SIZE 64
@@ -15,7 +15,7 @@ struct kernel_module {
 };
 
 struct kernel {
-	struct binary_store *store;
+	const struct ktally_log *log;
 	struct build_id build_id;
 	u64 text, stext; /* 0 if addresses are hidden */
 	bool warned, live;
@@ -26,7 +26,7 @@ struct kernel {
 	/* BPF programs from before the capture that have gone during it, until the next trim. */
 	struct symtab unloaded;
 
-	struct kernel_lookup *lookup; /* while a profile gets its names */
+	struct kernel_lookup *lookup; /* kept, since loading it costs more than using it */
 	bool lookup_is_tried;
 
 	/* Where the kernel cannot be asked. */
@@ -35,8 +35,7 @@ struct kernel {
 	u64 modules_now, modules_then; /* hashes: at the last look, and when those were read */
 };
 
-/* The store's kernel. NULL if out of memory. */
-struct kernel *kernel_of(struct binary_store *store);
+struct kernel *kernel_new(const struct ktally_log *log);
 
 /* These accept NULL. */
 void kernel_free(struct kernel *kernel);
@@ -50,9 +49,14 @@ int kernel_read_modules(struct kernel *kernel);
 void kernel_module_build_id(const struct kernel_module *module, struct build_id *id);
 void kernel_warn_if_hidden(struct kernel *kernel);
 
-/* Finds the function that is at `address` now. `owner` is what kallsyms_find() would return. */
-int kernel_find_symbol(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE],
-		       const char **owner);
+/* Keeps the name of generated code that has been unloaded. */
+void kernel_note_unloaded(struct kernel *kernel, const struct ksymbol_event *ksymbol);
 
-/* kernel_binary.c: binary_store_refer() for the kernel's mappings. */
-u64 kernel_refer(struct binary_store *store, const struct mmap_event *mmap);
+struct kernel_symbol {
+	const char *owner; /* what kallsyms_find() would return */
+	u64 start, size;   /* of generated code that is loaded now; otherwise 0 */
+};
+
+/* Finds the function that is at `address` now. */
+int kernel_find_symbol(struct kernel *kernel, u64 address, char name[MAX_NAME_SIZE],
+		       struct kernel_symbol *symbol);

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "symbols/file.h"
+#include "binaries/file.h"
 
 #define NAME "ktally_names"
 

@@ -23,3 +23,9 @@ void kernel_lookup_free(struct kernel_lookup *lookup);
 
 /* Whether a function covers the address. The owner is a module in brackets, or else "". */
 bool kernel_lookup_find(struct kernel_lookup *lookup, u64 address);
+
+/* The next question goes to the kernel, even if the last symbol covers its address. */
+static inline void kernel_lookup_forget(struct kernel_lookup *lookup)
+{
+	lookup->size = 0;
+}

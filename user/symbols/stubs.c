@@ -1,181 +1,193 @@
-/* Names and sizes that symbol tables leave out, worked out from x86-64 code and its tables. */
-#include "symbols/elf_symbols.h"
+#include "symbols/stubs.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/map.h"
-#include "symbols/frame_index.h"
+#include "binaries/elf_file.h"
 
 #define MAX_TABLE_SIZE (16 << 20)
 #define MAX_STUB_NAMES (16 << 20)
-#define LAZY_STUB_SIZE 16
-#define MAX_ENTRY_SIZE 64
+#define SUFFIX "@plt"
+#define SHARED_STUB_NAME "retpoline" SUFFIX
 
-static const u8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
-static bool is_x86_64(Elf *elf)
-{
-	GElf_Ehdr header;
-
-	return gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64 &&
-	       header.e_ident[EI_DATA] == ELFDATA2LSB;
-}
-
-static s64 read_s32(const u8 *bytes)
-{
-	s32 value;
-
-	memcpy(&value, bytes, sizeof(value));
-	return value;
-}
-
-/* The length of the instructions that only mark the target of a branch. */
-static size_t skip_markers(const u8 *code)
-{
-	size_t at = memcmp(code, endbr64, sizeof(endbr64)) ? 0 : sizeof(endbr64);
-
-	return at + (code[at] == 0xf2);
-}
+struct stub {
+	u64 address, size;
+	u64 symbol;   /* the target's index in .dynsym, or 0 */
+	u64 resolver; /* or else the address of the function that chooses the target, or 0 */
+	u64 slot;
+};
 
 struct stub_reader {
 	Elf *elf;
-	Elf_Data *symbols, *names;
-	struct map slots; /* from the address of a slot to the index of the symbol that fills it */
+	const struct code_reader *cpu;
+	Elf_Data *dynamic_symbols, *dynamic_names;
+	const struct symtab *symbols;
+	size_t symbol_tables;
+	VEC(struct stub) stubs;
+	struct map
+		slots; /* from the address of a slot to the index of the first stub that uses it */
 	struct symtab *table;
 };
 
-static int read_slots(struct stub_reader *reader, const char *section)
+bool stubs_are_in_section(Elf *elf, const GElf_Shdr *header)
+{
+	const char *name = elf_file_section_name(elf, header);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		if (!strcmp(name, sections[i]))
+			return true;
+	return false;
+}
+
+static int add_stub(struct stub_reader *reader, struct stub stub)
+{
+	struct stub *previous =
+		reader->stubs.count ? &reader->stubs.items[reader->stubs.count - 1] : NULL;
+	struct map_entry *entry;
+
+	if (previous && stub.address - previous->address < previous->size)
+		previous->size = stub.address - previous->address;
+	if (!map_find(&reader->slots, stub.slot)) {
+		entry = map_insert(&reader->slots, stub.slot);
+		if (!entry)
+			return -ENOMEM;
+		entry->value = reader->stubs.count;
+	}
+	return vec_push(&reader->stubs, stub);
+}
+
+/* Linkers write stubs of 8, 16 or 32 bytes and rarely say which, so each ends at the next one. */
+static int find_stubs(struct stub_reader *reader, const char *section)
+{
+	Elf_Data *data = elf_file_section_data(reader->elf, section, MAX_TABLE_SIZE);
+	GElf_Shdr header;
+	int status = 0;
+	size_t shared;
+
+	if (!data || !elf_file_section(reader->elf, section, &header))
+		return 0;
+	shared = reader->cpu->shared_stub_size(
+		(struct code){ data->d_buf, data->d_size, header.sh_addr });
+	if (shared)
+		status = symtab_add(reader->table, header.sh_addr, shared, RANK_GLOBAL,
+				    SHARED_STUB_NAME, strlen(SHARED_STUB_NAME));
+	for (size_t at = shared; at < data->d_size && !status; at += STUB_ALIGNMENT) {
+		struct code code = { (u8 *)data->d_buf + at, data->d_size - at,
+				     header.sh_addr + at };
+		struct stub stub = { .address = code.address,
+				     .size = MIN_OF(code.size, MAX_STUB_SIZE) };
+		size_t length = reader->cpu->read_stub(code, &stub.slot);
+
+		if (!length)
+			continue;
+		status = add_stub(reader, stub);
+		at += (length - 1) / STUB_ALIGNMENT * STUB_ALIGNMENT;
+	}
+	return status;
+}
+
+static void find_targets(struct stub_reader *reader, const char *section)
 {
 	Elf_Data *data = elf_file_section_data(reader->elf, section, MAX_TABLE_SIZE);
 	GElf_Rela relocation;
 
 	for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+		const struct map_entry *slot = map_find(&reader->slots, relocation.r_offset);
 		u64 type = GELF_R_TYPE(relocation.r_info);
-		struct map_entry *slot;
 
-		if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
-			continue;
-		slot = map_insert(&reader->slots, relocation.r_offset);
 		if (!slot)
-			return -ENOMEM;
-		slot->value = GELF_R_SYM(relocation.r_info);
+			continue;
+		if (type == reader->cpu->jump_slot || type == reader->cpu->global_data)
+			reader->stubs.items[slot->value].symbol = GELF_R_SYM(relocation.r_info);
+		else if (type == reader->cpu->indirect)
+			reader->stubs.items[slot->value].resolver = (u64)relocation.r_addend;
 	}
-	return 0;
 }
 
-static int add_stub(struct stub_reader *reader, u64 address, const u8 *bytes, size_t size)
+static bool read_dynamic_name(const struct stub_reader *reader, u64 index, char *name)
 {
-	u8 code[LAZY_STUB_SIZE] = { 0 };
-	const struct map_entry *slot;
-	char name[MAX_NAME_SIZE];
+	const Elf_Data *names = reader->dynamic_names;
 	GElf_Sym symbol;
-	size_t at;
 
-	memcpy(code, bytes, size);
-	at = skip_markers(code);
-	/* jmp *slot(%rip) */
-	if (code[at] != 0xff || code[at + 1] != 0x25)
-		return 0;
-	slot = map_find(&reader->slots, address + at + 6 + (u64)read_s32(code + at + 2));
-	if (!slot || !gelf_getsym(reader->symbols, (int)slot->value, &symbol) || !symbol.st_name ||
-	    symbol.st_name >= reader->names->d_size || reader->table->names.count > MAX_STUB_NAMES)
-		return 0;
-	snprintf(name, sizeof(name), "%.*s@plt",
-		 (int)MIN_OF(reader->names->d_size - symbol.st_name, sizeof(name) - sizeof("@plt")),
-		 (const char *)reader->names->d_buf + symbol.st_name);
-	return symtab_add(reader->table, address, size, RANK_GLOBAL, name, strlen(name));
+	if (!names || !gelf_getsym(reader->dynamic_symbols, (int)index, &symbol) ||
+	    !symbol.st_name || symbol.st_name >= names->d_size)
+		return false;
+	snprintf(name, MAX_NAME_SIZE, "%.*s",
+		 (int)MIN_OF(names->d_size - symbol.st_name, MAX_NAME_SIZE),
+		 (const char *)names->d_buf + symbol.st_name);
+	return true;
 }
 
-static int add_section(struct stub_reader *reader, const char *name)
+/*
+ * mold puts a symbol such as strlen$pltgot on each stub, and lld moves a function's own symbol
+ * there if its address is taken. An internal alias, such as __stpcpy, is passed over.
+ */
+static bool read_own_name(const struct symtab *table, const struct stub *stub, char *name)
 {
-	Elf_Data *data = elf_file_section_data(reader->elf, name, MAX_TABLE_SIZE);
-	GElf_Shdr header;
-	int status = 0;
+	char *suffix;
+
+	if (!symtab_find_start(table, stub->address, RANK_GLOBAL, name) &&
+	    !symtab_find_start(table, stub->address, RANK_LOCAL, name))
+		return false;
+	suffix = strstr(name, "$plt");
+	if (suffix)
+		*suffix = '\0';
+	return !suffix || *name != '_';
+}
+
+static bool read_indirect_name(const struct stub_reader *reader, const struct stub *stub,
+			       u64 resolver, char *name)
+{
+	for (size_t i = 0; i < reader->symbol_tables; i++)
+		if (read_own_name(&reader->symbols[i], stub, name) ||
+		    symtab_find_start(&reader->symbols[i], resolver, RANK_INDIRECT, name))
+			return true;
+	return false;
+}
+
+static int name_stub(struct stub_reader *reader, const struct stub *stub)
+{
+	const struct stub *first =
+		&reader->stubs.items[map_find(&reader->slots, stub->slot)->value];
+	char name[MAX_NAME_SIZE];
 	size_t size;
 
-	if (!data || !elf_file_section(reader->elf, name, &header))
+	if (first->symbol
+		    ? !read_dynamic_name(reader, first->symbol, name)
+		    : !first->resolver || !read_indirect_name(reader, stub, first->resolver, name))
 		return 0;
-	size = header.sh_entsize == 8 ? 8 : LAZY_STUB_SIZE;
-	for (size_t at = 0; at + size <= data->d_size && !status; at += size)
-		status = add_stub(reader, header.sh_addr + at, (u8 *)data->d_buf + at, size);
-	return status;
+	size = strnlen(name, sizeof(name) - sizeof(SUFFIX));
+	memcpy(name + size, SUFFIX, sizeof(SUFFIX));
+	return symtab_add(reader->table, stub->address, stub->size, RANK_GLOBAL, name,
+			  strlen(name));
 }
 
-int elf_symbols_add_stubs(Elf *elf, struct symtab *table)
+int stubs_read(Elf *elf, const struct code_reader *cpu, const struct symtab *symbols, size_t count,
+	       struct symtab *table)
 {
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got" };
-	struct stub_reader reader = { .elf = elf, .table = table };
-	int status;
-
-	if (!is_x86_64(elf))
-		return 0;
-	reader.symbols = elf_file_section_data(elf, ".dynsym", MAX_TABLE_SIZE);
-	reader.names = elf_file_section_data(elf, ".dynstr", MAX_TABLE_SIZE);
-	if (!reader.symbols || !reader.names)
-		return 0;
-	status = read_slots(&reader, ".rela.plt");
-	if (!status)
-		status = read_slots(&reader, ".rela.dyn");
-	for (size_t i = 0; i < ARRAY_SIZE(sections) && !status; i++)
-		status = add_section(&reader, sections[i]);
-	map_free(&reader.slots);
-	symtab_sort(table);
-	return status;
-}
-
-static int add_jump_target(const struct frame_index *index, struct symbol symbol,
-			   struct symtab *table)
-{
-	u8 code[16];
-	size_t at;
-
-	if (symbol.size > sizeof(code) ||
-	    !frame_index_bytes(index, symbol.start, code, sizeof(code)))
-		return 0;
-	at = skip_markers(code);
-	if (code[at] == 0xe9)
-		symbol.start += at + 5 + (u64)read_s32(code + at + 1);
-	else if (code[at] == 0xeb)
-		symbol.start += at + 2 + (u64)(s8)code[at + 1];
-	else
-		return 0;
-	symbol.size = frame_index_size(index, symbol.start);
-	return vec_push(&table->symbols, symbol);
-}
-
-/* A function has its first byte at least, and entry code is a few lines that call the `next`. */
-static u32 certain_size(const struct symbol *symbol, u64 entry, u64 next)
-{
-	if (symbol->start == entry && next - entry <= MAX_ENTRY_SIZE)
-		return (u32)(next - entry);
-	return symbol->rank != RANK_LABEL;
-}
-
-int elf_symbols_complete(Elf *elf, int fd, bool follow_jumps, struct symtab *table)
-{
-	struct frame_index index = { .elf = elf, .fd = fd };
-	size_t count = table->symbols.count;
-	u64 sized = UINT64_MAX;
-	GElf_Ehdr header;
+	struct stub_reader reader = {
+		.elf = elf, .cpu = cpu, .symbols = symbols, .symbol_tables = count, .table = table
+	};
 	int status = 0;
 
-	if (!count || !gelf_getehdr(elf, &header))
+	if (!cpu)
 		return 0;
-	frame_index_read(&index);
-	for (size_t i = count; i--;) {
-		struct symbol *symbol = &table->symbols.items[i];
-
-		if (!symbol->size && symbol->start != sized)
-			symbol->size = frame_index_size(&index, symbol->start)
-					       ?: certain_size(symbol, header.e_entry, sized);
-		if (symbol->size)
-			sized = symbol->start;
+	for (size_t i = 0; i < ARRAY_SIZE(sections) && !status; i++)
+		status = find_stubs(&reader, sections[i]);
+	if (!status && reader.stubs.count) {
+		reader.dynamic_symbols = elf_file_section_data(elf, ".dynsym", MAX_TABLE_SIZE);
+		reader.dynamic_names = elf_file_section_data(elf, ".dynstr", MAX_TABLE_SIZE);
+		find_targets(&reader, ".rela.plt");
+		find_targets(&reader, ".rela.dyn");
 	}
-	if (!follow_jumps || !is_x86_64(elf))
-		return 0;
-	for (size_t i = 0; i < count && !status; i++)
-		status = add_jump_target(&index, table->symbols.items[i], table);
+	vec_for_each(stub, &reader.stubs)
+		if (!status && table->names.count <= MAX_STUB_NAMES)
+			status = name_stub(&reader, stub);
+	vec_free(&reader.stubs);
+	map_free(&reader.slots);
 	symtab_sort(table);
 	return status;
 }

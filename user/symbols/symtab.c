@@ -2,11 +2,12 @@
 
 #include <string.h>
 
-#include "symbols/file.h"
+#include "base/search.h"
+#include "base/sort.h"
+#include "binaries/file.h"
 
 /* How many symbols may lie between an address and the start of the one that covers it. */
 #define MAX_NESTED 256
-#define MAX_ALIASES 64
 #define USUAL_NAME_SIZE 256
 
 int symtab_add(struct symtab *table, u64 start, u64 size, enum symbol_rank rank, const char *name,
@@ -61,18 +62,33 @@ static bool is_sorted(const struct symtab *table)
 void symtab_sort(struct symtab *table)
 {
 	if (!is_sorted(table))
-		vec_sort(&table->symbols, compare_symbols);
+		vec_sort_first_by(&table->symbols, start, compare_symbols);
 	table->symbols.items = shrink(table->symbols.items, &table->symbols.capacity,
 				      table->symbols.count, sizeof(struct symbol));
 	table->names.items =
 		shrink(table->names.items, &table->names.capacity, table->names.count, 1);
 }
 
+int symtab_leave_file(struct symtab *table)
+{
+	if (!table->file_size)
+		return 0;
+	if (vec_reserve(&table->names, table->file_size))
+		return -ENOMEM;
+	if (!file_read(table->fd, table->names.items, table->file_size, table->file_offset))
+		return FILE_DAMAGED;
+	table->names.count = table->file_size;
+	table->fd = -1;
+	return 0;
+}
+
 static bool read_name_from_file(const struct symtab *table, u32 at, size_t limit, char *name)
 {
 	size_t size = MIN_OF(table->file_size - at, limit);
 
-	if (!file_read(table->fd, name, size, table->file_offset + at))
+	if (table->fd < 0)
+		memcpy(name, table->names.items + at, size);
+	else if (!file_read(table->fd, name, size, table->file_offset + at))
 		return false;
 	name[size] = '\0';
 	return true;
@@ -121,6 +137,9 @@ static bool alias_is_better(const struct alias *a, const struct alias *b)
 		order = COMPARE(a->obsolete, b->obsolete);
 	if (!order)
 		order = COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
+	/* A stub is named after one of these: memcmp rather than its weak alias, bcmp. */
+	if (!order && a->symbol->rank == RANK_INDIRECT)
+		order = COMPARE(a->symbol->weak, b->symbol->weak);
 	if (!order)
 		order = COMPARE(strlen(a->name), strlen(b->name));
 	return (order ? order : strcmp(a->name, b->name)) < 0;
@@ -128,45 +147,113 @@ static bool alias_is_better(const struct alias *a, const struct alias *b)
 
 static size_t count_up_to(const struct symtab *table, u64 address)
 {
-	size_t low = 0, high = table->symbols.count;
+	return search_first_not(i, 0, table->symbols.count,
+				table->symbols.items[i].start <= address);
+}
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+/* The best of the aliases seen so far, and room to read the next one. */
+struct choice {
+	struct alias aliases[2], *best;
+};
 
-		if (table->symbols.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+static void consider(const struct symtab *table, const struct symbol *symbol, struct choice *choice)
+{
+	struct alias *next = &choice->aliases[choice->best == choice->aliases];
+
+	if (!read_name(table, symbol, next->name))
+		return;
+	next->symbol = symbol;
+	next->obsolete = table->file_size && cut_version(next->name);
+	if (!choice->best || alias_is_better(next, choice->best))
+		choice->best = next;
+}
+
+static const struct symbol *take_best(const struct choice *choice, char *name)
+{
+	if (!choice->best)
+		return NULL;
+	memcpy(name, choice->best->name, strlen(choice->best->name) + 1);
+	return choice->best->symbol;
 }
 
 const struct symbol *symtab_find(const struct symtab *table, u64 address, char name[MAX_NAME_SIZE])
 {
-	struct alias aliases[2], *best = NULL, *next = aliases;
 	size_t end = count_up_to(table, address), read = 0;
+	struct choice choice;
 
+	choice.best = NULL;
 	for (size_t i = end; i && end - i < MAX_NESTED && read < MAX_ALIASES; i--) {
 		const struct symbol *symbol = &table->symbols.items[i - 1];
 
-		if (best && symbol->start != best->symbol->start)
+		if (choice.best && symbol->start != choice.best->symbol->start)
 			break;
 		if (address - symbol->start >= symbol->size)
 			continue;
 		read++;
-		if (!read_name(table, symbol, next->name))
-			continue;
-		next->symbol = symbol;
-		next->obsolete = table->file_size && cut_version(next->name);
-		if (!best || alias_is_better(next, best)) {
-			best = next;
-			next = best == aliases ? aliases + 1 : aliases;
-		}
+		consider(table, symbol, &choice);
 	}
-	if (!best)
+	return take_best(&choice, name);
+}
+
+bool symtab_name(const struct symtab *table, const struct symbol *symbol,
+		 char name[MAX_MANGLED_SIZE])
+{
+	if (!read_name(table, symbol, name))
+		return false;
+	if (!table->file_size)
+		return true;
+	if (strlen(name) == MAX_NAME_SIZE - 1 &&
+	    !read_name_from_file(table, symbol->name, MAX_MANGLED_SIZE - 1, name))
+		return false;
+	cut_version(name);
+	return true;
+}
+
+const struct symbol *symtab_find_whole(const struct symtab *table, u64 address,
+				       char name[MAX_MANGLED_SIZE])
+{
+	const struct symbol *symbol = symtab_find(table, address, name);
+
+	if (symbol && strlen(name) == MAX_NAME_SIZE - 1 && !symtab_name(table, symbol, name))
 		return NULL;
-	memcpy(name, best->name, strlen(best->name) + 1);
-	return best->symbol;
+	return symbol;
+}
+
+u64 symtab_next_start(const struct symtab *table, u64 address)
+{
+	size_t next = count_up_to(table, address);
+
+	return next < table->symbols.count ? table->symbols.items[next].start : UINT64_MAX;
+}
+
+const struct symbol *symtab_find_start(const struct symtab *table, u64 address,
+				       enum symbol_rank rank, char name[MAX_NAME_SIZE])
+{
+	size_t end = count_up_to(table, address);
+	struct choice choice;
+
+	choice.best = NULL;
+	for (size_t i = end; i && end - i < MAX_ALIASES; i--) {
+		const struct symbol *symbol = &table->symbols.items[i - 1];
+
+		if (symbol->start != address)
+			break;
+		if (symbol->rank == rank)
+			consider(table, symbol, &choice);
+	}
+	return take_best(&choice, name);
+}
+
+size_t symtab_aliases(const struct symtab *table, const struct symbol *symbol,
+		      const struct symbol **first)
+{
+	const struct symbol *items = table->symbols.items;
+	size_t end = count_up_to(table, symbol->start), start = end;
+
+	while (start && end - start < MAX_ALIASES && items[start - 1].start == symbol->start)
+		start--;
+	*first = items + start;
+	return end - start;
 }
 
 size_t symtab_memory(const struct symtab *table)

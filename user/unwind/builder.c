@@ -63,7 +63,10 @@ void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct
 	run->row_count++;
 }
 
-/* There must be room. A row at the last one's offset replaces it; equal neighbours are merged. */
+/*
+ * The caller has made room. A row at the same offset as the last one replaces it, and a row with
+ * the same rule as the last one is left out.
+ */
 static inline void append(row_vec *rows, u32 offset, u32 rule)
 {
 	if (rows->count && rows->items[rows->count - 1].offset == offset)
@@ -72,7 +75,7 @@ static inline void append(row_vec *rows, u32 offset, u32 rule)
 		rows->items[rows->count++] = (struct unwind_row){ offset, rule };
 }
 
-/* By their starts, a byte at a time; stable, and many times faster than qsort. */
+/* Sorts runs by their starts. This radix sort is stable, and many times faster than qsort. */
 static void sort_runs(struct table_run *runs, struct table_run *spare, size_t count)
 {
 	for (u32 shift = 0; shift < 32; shift += 8) {
@@ -104,7 +107,7 @@ static int sort_layer(struct table_builder *builder, row_vec *sorted)
 
 		if (run->end <= covered)
 			continue;
-		/* Only a run's first rows can meet what came before. */
+		/* Only the first rows of a run can overlap the runs before it. */
 		do
 			append(sorted, MAX_OF(row->offset, covered), row->rule);
 		while (++row < end && row->offset <= covered);
@@ -128,8 +131,11 @@ static void keep_rows(row_vec *merged, const struct unwind_row **next, const str
 	*next += count;
 }
 
-/* In place, because a filler is usually a few rows among a hundred thousand. */
-static int fill_gaps(row_vec *rows, const row_vec *filler)
+/*
+ * Merges a layer into the rows. It fills their gaps, and with `replaces` it wins everywhere. This
+ * works in place, because a later layer usually adds a few rows to a hundred thousand.
+ */
+static int merge_rows(row_vec *rows, const row_vec *filler, bool replaces)
 {
 	const struct unwind_row *next, *end;
 	u32 upper = GAP, lower = GAP;
@@ -148,7 +154,8 @@ static int fill_gaps(row_vec *rows, const row_vec *filler)
 			upper = next++->rule;
 		if (b <= a)
 			lower = filler->items[j++].rule;
-		append(rows, (u32)MIN_OF(a, b), upper != GAP ? upper : lower);
+		append(rows, (u32)MIN_OF(a, b),
+		       upper == GAP || (replaces && lower != GAP) ? lower : upper);
 		if (a < b && lower == GAP) {
 			keep_rows(rows, &next, end, b);
 			upper = rows->items[rows->count - 1].rule;
@@ -157,7 +164,7 @@ static int fill_gaps(row_vec *rows, const row_vec *filler)
 	return 0;
 }
 
-void table_builder_end_layer(struct table_builder *builder)
+static void end_layer(struct table_builder *builder, bool replaces)
 {
 	row_vec sorted = { 0 };
 
@@ -171,8 +178,18 @@ void table_builder_end_layer(struct table_builder *builder)
 		return;
 	}
 	if (!builder->status)
-		builder->status = fill_gaps(&builder->rows, &sorted);
+		builder->status = merge_rows(&builder->rows, &sorted, replaces);
 	vec_free(&sorted);
+}
+
+void table_builder_end_layer(struct table_builder *builder)
+{
+	end_layer(builder, false);
+}
+
+void table_builder_end_revision(struct table_builder *builder)
+{
+	end_layer(builder, true);
 }
 
 static bool is_padding(u32 start, u32 end, u32 alignment)
@@ -182,7 +199,7 @@ static bool is_padding(u32 start, u32 end, u32 alignment)
 
 void table_builder_fill_padding(struct table_builder *builder, u32 alignment)
 {
-	u32 entry = rule_id(builder, ENTRY_RULE);
+	u32 entry = rule_id(builder, builder->cpu->entry_rule);
 	row_vec *rows = &builder->rows;
 	size_t count = rows->count;
 
@@ -252,5 +269,6 @@ void table_builder_free(struct table_builder *builder)
 	vec_free(&builder->rows);
 	vec_free(&builder->layer);
 	vec_free(&builder->runs);
+	vec_free(&builder->coarse);
 	intern_free(&builder->rules);
 }

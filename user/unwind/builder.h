@@ -1,31 +1,21 @@
 /*
  * Joins the rules of several sources into one table. Each source adds a layer, which fills only
- * the gaps that the layers before it have left. Starts as all zeroes.
+ * the gaps that the layers before it have left. Starts as all zeroes, but for its CPU.
  */
 #pragma once
 
 #include "base/intern.h"
-#include "unwind/table.h"
+#include "base/vec.h"
+#include "unwind/cpu.h"
+#include "unwind/rows.h"
 
 #define UNWIND_MAX_ROWS (1U << 24)
 #define UNWIND_MAX_RULES (1U << 18)
 
-/* At a function's first instruction, and all through one that leaves the stack alone. */
-#define ENTRY_RULE                                                                                 \
-	((struct unwind_rule){ .kind = RULE_OFFSET, .cfa_register = DWARF_SP, .cfa_offset = 8 })
-/* vfork pops its return address, because the child would overwrite it. */
-#define POPPED_RULE(reg)                                                                           \
-	((struct unwind_rule){ .kind = RULE_OFFSET,                                                \
-			       .cfa_register = DWARF_SP,                                           \
-			       .flags = RULE_RA_IN_OTHER,                                          \
-			       .other_register = (reg) })
-#define SIGNAL_RULE                                                                                \
-	((struct unwind_rule){                                                                     \
-		.kind = RULE_SIGNAL, .cfa_register = DWARF_SP, .flags = RULE_ENTERED_BY_RETURN })
-#define CONTEXT_ROOT_RULE                                                                          \
-	((struct unwind_rule){ .kind = RULE_ROOT, .flags = RULE_ENTERED_BY_RETURN })
-#define ROOT_RULE ((struct unwind_rule){ .kind = RULE_ROOT })
-#define STOP_RULE ((struct unwind_rule){ .kind = RULE_STOP })
+/* The file offsets [start, end). */
+struct span {
+	u32 start, end;
+};
 
 /* Rows that follow each other with no gap. */
 struct table_run {
@@ -42,19 +32,24 @@ struct recent_rule {
 typedef VEC(struct unwind_row) row_vec;
 
 struct table_builder {
+	const struct unwind_cpu *cpu;
 	row_vec rows; /* of the finished layers */
 	row_vec layer;
 	VEC(struct table_run) runs;
+	/* The functions whose CFI describes a prologue and no epilogue; see has_coarse_cfi. */
+	VEC(struct span) coarse;
 	struct intern rules;
 	struct recent_rule recent[1 << RECENT_BITS];
 	int status; /* the first failure: -ENOMEM, or -E2BIG past a limit */
 };
 
-/* Says that `rule` holds for the file offsets [start, end). Of two that overlap, the lower wins. */
+/* Says that `rule` holds for the file offsets [start, end). In an overlap, the lower start wins. */
 void table_builder_add(struct table_builder *builder, u32 start, u32 end, struct unwind_rule rule);
 void table_builder_end_layer(struct table_builder *builder);
+/* Ends a layer that replaces what the earlier ones say, wherever it says anything. */
+void table_builder_end_revision(struct table_builder *builder);
 
-/* Gives ENTRY_RULE to the gaps that only align a function, which merges many rows. */
+/* Gives the CPU's entry rule to the gaps that only align a function, which merges many rows. */
 void table_builder_fill_padding(struct table_builder *builder, u32 alignment);
 
 /* Finds the first stretch within [*start, limit) that no finished layer covers. */

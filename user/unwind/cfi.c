@@ -3,14 +3,20 @@
 #include <dwarf.h>
 
 #include "unwind/cfi_state.h"
-#include "unwind/stubs.h"
+
+/* Says that the return address has been signed, or is no longer. It takes no operand. */
+#define CFA_NEGATE_RA_STATE 0x2d
+#define CFA_NEGATE_RA_STATE_WITH_PC 0x2c
 
 #define MAX_CIE_SIZE 256
 #define MAX_REMEMBERED 16
 #define MAX_FRAMELESS_SIZE (64U << 10)
+/* Checking empty CFI costs a read for each function, which is too slow for a larger section. */
+#define MAX_CHECKED_SECTION (512U << 10)
 
 /* What several FDEs, each of which describes a function, have in common. */
 struct cie {
+	const struct unwind_cpu *cpu;
 	const u8 *source;
 	bool usable, has_augmentation_data, is_signal_frame;
 	u8 pointer_encoding;
@@ -23,18 +29,19 @@ struct parser {
 	struct table_builder *builder;
 	struct image_bytes section;
 	bool is_debug_frame;
-	bool size_unknown; /* so the first terminator ends it */
+	bool size_unknown; /* if so, the section ends at its first empty entry */
 	struct cie recent[8];
 	u32 cies_parsed;
 };
 
-/* The run of one CIE's or FDE's instructions. */
+/* The state while the instructions of one CIE or FDE are run. */
 struct program {
 	const struct cie *cie;
 	struct cursor code;
 	struct cfi_state state;
 	struct cfi_state *remembered;
 	u32 remembered_count;
+	bool has_epilogue; /* it has taken back something that it had said */
 };
 
 static u64 read_number(struct cursor *cursor, u8 encoding)
@@ -78,16 +85,7 @@ static enum cfi_column column_of(const struct cie *cie, u64 number)
 {
 	if (number == cie->ra_column)
 		return COLUMN_RA;
-	switch (number) {
-	case DWARF_BX:
-		return COLUMN_BX;
-	case DWARF_BP:
-		return COLUMN_BP;
-	case DWARF_SP:
-		return COLUMN_SP;
-	default:
-		return COLUMN_OTHER;
-	}
+	return number < MAX_REGISTERS ? cie->cpu->cfi_columns[number] : COLUMN_IGNORED;
 }
 
 static s64 read_factored(struct program *program, bool is_signed)
@@ -104,19 +102,23 @@ static struct cursor read_block(struct cursor *cursor)
 static void set_place(struct program *program, u8 operation, u64 number)
 {
 	enum cfi_column column = column_of(program->cie, number);
-	struct cfi_place place = { .kind = PLACE_AT_CFA };
+	struct cfi_place place = { .kind = PLACE_UNSUPPORTED };
 	u64 other;
 
 	switch (operation) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
-		place.offset = read_factored(program, operation == DW_CFA_offset_extended_sf);
+		place = cfi_place_at(
+			PLACE_AT_CFA, 0,
+			read_factored(program, operation == DW_CFA_offset_extended_sf));
 		break;
 	case DW_CFA_GNU_negative_offset_extended:
-		place.offset = (s64)(0 - (u64)read_factored(program, false));
+		place = cfi_place_at(PLACE_AT_CFA, 0,
+				     (s64)(0 - (u64)read_factored(program, false)));
 		break;
 	case DW_CFA_restore_extended:
 		place = program->cie->initial.places[column];
+		program->has_epilogue = true;
 		break;
 	case DW_CFA_undefined:
 		place.kind = PLACE_UNDEFINED;
@@ -126,7 +128,7 @@ static void set_place(struct program *program, u8 operation, u64 number)
 		break;
 	case DW_CFA_register:
 		other = cursor_uleb(&program->code);
-		place.kind = other < DWARF_REGISTERS ? PLACE_IN_REGISTER : PLACE_UNSUPPORTED;
+		place.kind = other < MAX_REGISTERS ? PLACE_IN_REGISTER : PLACE_UNSUPPORTED;
 		place.base = (u8)other;
 		break;
 	case DW_CFA_expression:
@@ -134,17 +136,16 @@ static void set_place(struct program *program, u8 operation, u64 number)
 		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		place.offset = read_factored(program, operation == DW_CFA_val_offset_sf);
-		place.kind = place.offset ? PLACE_UNSUPPORTED : PLACE_IS_CFA;
+		if (!read_factored(program, operation == DW_CFA_val_offset_sf))
+			place.kind = PLACE_IS_CFA;
 		break;
 	case DW_CFA_val_expression:
 		read_block(&program->code);
-		place.kind = PLACE_UNSUPPORTED;
 		break;
 	default:
 		program->code.failed = true;
 	}
-	program->state.places[column] = place;
+	cfi_state_set_place(&program->state, column, place);
 }
 
 /* Runs one instruction. Gives how far it advances, in units of the code factor. */
@@ -162,14 +163,17 @@ static inline __attribute__((always_inline)) u64 execute(struct program *program
 	case DW_CFA_advance_loc4:
 		return cursor_unsigned(code, 1U << (operation - DW_CFA_advance_loc1));
 	case DW_CFA_offset:
-		state->places[column_of(program->cie, operation & 0x3f)] =
-			(struct cfi_place){ .kind = PLACE_AT_CFA,
-					    .offset = read_factored(program, false) };
+		cfi_state_set_place(state, column_of(program->cie, operation & 0x3f),
+				    cfi_place_at(PLACE_AT_CFA, 0, read_factored(program, false)));
 		break;
 	case DW_CFA_restore:
 		set_place(program, DW_CFA_restore_extended, operation & 0x3f);
 		break;
 	case DW_CFA_nop:
+		break;
+	case CFA_NEGATE_RA_STATE:
+	case CFA_NEGATE_RA_STATE_WITH_PC:
+		state->ra_is_signed = !state->ra_is_signed;
 		break;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(code);
@@ -253,7 +257,9 @@ static bool parse_augmentation(struct cie *cie, const char *letters, struct curs
 			cursor_byte(&data);
 		else if (*letters == 'S')
 			cie->is_signal_frame = true;
-		else
+		/* These name the key that signs return addresses, and say that a frame is tagged.
+		 */
+		else if (*letters != 'B' && *letters != 'G')
 			return false;
 	}
 	return !data.failed;
@@ -286,6 +292,7 @@ static bool parse_cie(const struct parser *parser, struct cie *cie)
 	if (entry->failed || cie->code_factor > UINT32_MAX ||
 	    !parse_augmentation(cie, letters, entry))
 		return false;
+	program.state.ra_register = (u8)MIN_OF(cie->ra_column, UINT8_MAX);
 	while (!cursor_done(entry) && !entry->failed)
 		execute(&program);
 	cie->initial = program.state;
@@ -302,22 +309,16 @@ static const struct cie *find_cie(struct parser *parser, u64 offset)
 		if (cie->source == parser->section.data + offset)
 			return cie->usable ? cie : NULL;
 	cie = &parser->recent[parser->cies_parsed++ % ARRAY_SIZE(parser->recent)];
-	*cie = (struct cie){ .source = parser->section.data + offset };
+	*cie = (struct cie){ .cpu = parser->builder->cpu, .source = parser->section.data + offset };
 	cie->usable = parse_cie(parser, cie);
 	return cie->usable ? cie : NULL;
 }
 
-/* Other code is marked as a signal frame too; only the kernel's has a ucontext_t at rsp. */
-static bool is_sigreturn(const struct program *program)
-{
-	const struct cfi_state *state = &program->state;
-
-	return program->cie->is_signal_frame && state->cfa_kind == CFA_DEREF &&
-	       state->cfa_register == DWARF_SP && state->cfa_offset == 160;
-}
-
 static void run_fde(struct program *program, u32 start, u32 end, struct table_builder *builder)
 {
+	const struct unwind_cpu *cpu = builder->cpu;
+	struct span function = { start, end };
+
 	while (start < end && !cursor_done(&program->code)) {
 		u64 advance = execute(program) * program->cie->code_factor;
 
@@ -328,15 +329,19 @@ static void run_fde(struct program *program, u32 start, u32 end, struct table_bu
 		if (advance) {
 			u32 next = (u32)MIN_OF(start + advance, end);
 
-			cfi_state_emit(&program->state, start, next, builder);
+			cpu->add_cfi_row(&program->state, start, next, builder);
 			start = next;
 		}
 	}
+	if (cpu->has_coarse_cfi && !program->has_epilogue && program->state.cfa_offset &&
+	    start > function.start && vec_push(&builder->coarse, function))
+		builder->status = -ENOMEM;
 	/* During its system call, the trampoline's pc is just past its end. */
-	if (is_sigreturn(program))
-		table_builder_add(builder, start, end + 1, SIGNAL_RULE);
+	if (program->cie->is_signal_frame && cpu->is_sigreturn &&
+	    cpu->is_sigreturn(&program->state))
+		table_builder_add(builder, start, end + 1, cpu->signal_rule);
 	else if (start < end)
-		cfi_state_emit(&program->state, start, end, builder);
+		cpu->add_cfi_row(&program->state, start, end, builder);
 }
 
 static bool has_only_nops(struct cursor code)
@@ -345,6 +350,28 @@ static bool has_only_nops(struct cursor code)
 		if (cursor_byte(&code) != DW_CFA_nop)
 			return false;
 	return true;
+}
+
+/* An assembler moves a function's first directives into the CIE, so empty CFI may have some. */
+static bool says_nothing(const struct cie *cie)
+{
+	const struct cfi_state *state = &cie->initial;
+	bool in_register = cie->cpu->entry_rule.flags & RULE_RA_IN_OTHER;
+
+	return !cie->is_signal_frame && state->cfa_kind == CFA_OFFSET &&
+	       state->cfa_register == cie->cpu->entry_rule.cfa_register &&
+	       state->cfa_offset == cie->cpu->entry_rule.cfa_offset &&
+	       state->places[COLUMN_RA].kind == (in_register ? PLACE_UNCHANGED : PLACE_AT_CFA);
+}
+
+/*
+ * Naked functions, and assembly with only .cfi_startproc and .cfi_endproc, claim to have no frame.
+ * Where that is wrong, the analysis of code does better.
+ */
+static bool hides_frame(const struct parser *parser, const struct cie *cie, u32 start, u32 end)
+{
+	return parser->section.size <= MAX_CHECKED_SECTION && says_nothing(cie) &&
+	       cie->cpu->makes_frame(parser->image, start, end);
 }
 
 static void add_fde(struct parser *parser, const struct cie *cie, struct cursor entry)
@@ -362,16 +389,16 @@ static void add_fde(struct parser *parser, const struct cie *cie, struct cursor 
 	    !image_locate_code(parser->image, address, size, &start, &end))
 		return;
 	is_bare = has_only_nops(entry);
-	/* An assembler's default around a blob of generated code says nothing true. */
+	/* No function this large leaves the stack alone: it is generated code with empty CFI. */
 	if (is_bare && end - start > MAX_FRAMELESS_SIZE)
 		return;
 	if (address == parser->image->header.e_entry && image_is_program(parser->image))
 		table_builder_add(parser->builder, start, end, ROOT_RULE);
-	else if (is_bare && start && stubs_is_context_start(parser->image, start, end))
+	else if (is_bare && start && cie->cpu->is_context_start(parser->image, start, end))
 		table_builder_add(parser->builder, start - 1, end, CONTEXT_ROOT_RULE);
-	else
-		run_fde(&(struct program){ cie, entry, cie->initial, remembered, 0 }, start, end,
-			parser->builder);
+	else if (!is_bare || !hides_frame(parser, cie, start, end))
+		run_fde(&(struct program){ cie, entry, cie->initial, remembered, 0, false }, start,
+			end, parser->builder);
 }
 
 static void add_section(struct parser *parser)
@@ -410,10 +437,10 @@ static bool find_by_header(const struct image *image, struct image_bytes *sectio
 	return !cursor.failed && image_read_address(image, address, IMAGE_MAX_READ, section);
 }
 
-/* A static program that has lost its section headers: the first CIE is always this one. */
-static bool find_by_content(const struct image *image, struct image_bytes *section)
+/* For a static program without section headers. */
+static bool find_by_content(const struct image *image, const struct unwind_cpu *cpu,
+			    struct image_bytes *section)
 {
-	static const u8 cie[] = { 0x14, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1 };
 	u64 budget = IMAGE_MAX_READ;
 
 	for (u32 i = 0; i < image->segment_count && !image->header.e_shnum; i++) {
@@ -422,7 +449,8 @@ static bool find_by_content(const struct image *image, struct image_bytes *secti
 		if (!image_read_address(image, image->segments[i].address, budget, section))
 			continue;
 		budget -= section->size;
-		found = memmem(section->data, section->size, cie, sizeof(cie));
+		found = memmem(section->data, section->size, cpu->first_cie,
+			       sizeof(cpu->first_cie));
 		if (found) {
 			size_t skipped = (size_t)(found - section->data);
 
@@ -440,7 +468,7 @@ void cfi_add_eh_frame(const struct image *image, struct table_builder *builder)
 
 	parser.size_unknown = !image_read_section(image, image->elf, ".eh_frame", &parser.section);
 	if (!parser.size_unknown || find_by_header(image, &parser.section) ||
-	    find_by_content(image, &parser.section))
+	    find_by_content(image, builder->cpu, &parser.section))
 		add_section(&parser);
 }
 

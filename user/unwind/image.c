@@ -1,11 +1,10 @@
 #include "unwind/image.h"
 
-#include "symbols/elf_file.h"
-#include "symbols/file.h"
+#include "binaries/file.h"
 
 static void add_segment(struct image *image, const GElf_Phdr *header)
 {
-	if (image->segment_count == IMAGE_MAX_SEGMENTS || !header->p_filesz ||
+	if (image->segment_count == MAX_SEGMENTS || !header->p_filesz ||
 	    header->p_offset >= UINT32_MAX || header->p_filesz >= UINT32_MAX - header->p_offset)
 		return;
 	image->segments[image->segment_count++] = (struct image_segment){

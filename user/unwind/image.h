@@ -3,9 +3,8 @@
 
 #include <gelf.h>
 
-#include "base/util.h"
+#include "binaries/elf_file.h"
 
-#define IMAGE_MAX_SEGMENTS 32
 /* No section or segment that is larger is read. */
 #define IMAGE_MAX_READ (UINT64_C(256) << 20)
 
@@ -19,7 +18,7 @@ struct image {
 	int fd;
 	Elf *elf;
 	GElf_Ehdr header;
-	struct image_segment segments[IMAGE_MAX_SEGMENTS];
+	struct image_segment segments[MAX_SEGMENTS];
 	u32 segment_count;
 	u64 eh_frame_hdr; /* its address, or 0 */
 	bool has_interpreter;

@@ -1,29 +1,49 @@
 #include "unwind/walk.h"
 
-#include <asm/perf_regs.h>
-#include <string.h>
-
-struct unwind_memory {
-	const u8 *bytes;
-	u64 address;
-	size_t size;
-};
-
-static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *word)
+/* bpf/generated.h makes the same choice. */
+static struct unwind_rule choose_generated_rule(const struct unwind_input *input,
+						const struct generated_rules *rules,
+						const struct unwind_state *state,
+						struct unwind_memory *memory)
 {
-	u64 offset = address - memory->address;
+	for (u32 i = 0; i < MAX_GENERATED_RULES && rules->items[i].kind != RULE_STOP; i++) {
+		struct unwind_state trial = *state;
 
-	if (offset >= memory->size || memory->size - offset < sizeof(*word))
-		return false;
-	memcpy(word, memory->bytes + offset, sizeof(*word));
-	return true;
+		if (input->cpu->step(&trial, &rules->items[i], memory) == STACK_CONTINUES &&
+		    trial.regs[input->cpu->stack_pointer] % CALL_ALIGNMENT == 0 &&
+		    input->is_runtime_code(input->context, trial.pc))
+			return rules->items[i];
+	}
+	return input->cpu->frame_pointer_rule;
 }
 
-#include "bpf/step.h"
+/* A runtime may have noted its last frame before it pushed a call's arguments. */
+#define BRIDGE_SLACK 512
+
+/* The bridge that starts at the frame with this stack pointer, or NULL. */
+static const struct unwind_bridge *bridge_at(const struct unwind_input *input, u64 sp,
+					     bool has_table)
+{
+	for (u32 i = 0; i < input->bridge_count; i++) {
+		const struct unwind_bridge *bridge = &input->bridges[i];
+
+		if (sp < bridge->sp)
+			return sp + (has_table ? 0 : BRIDGE_SLACK) >= bridge->low ? bridge : NULL;
+	}
+	return NULL;
+}
+
+static enum stack_end bridge_cross(const struct unwind_bridge *bridge, const struct unwind_cpu *cpu,
+				   struct unwind_state *state)
+{
+	unwind_state_set_caller(state, bridge->return_address, cpu->stack_pointer, bridge->sp,
+				cpu->frame_pointer_rule.cfa_register, bridge->fp);
+	return bridge->return_address ? STACK_CONTINUES : STACK_BAD_FRAME;
+}
 
 enum stack_end unwind_walk(const struct unwind_input *input, u64 *frames, u32 *depth)
 {
-	struct unwind_memory memory = { input->stack, input->stack_address, input->stack_size };
+	struct unwind_memory memory = input->memory;
 	struct unwind_state state = input->state;
 	struct unwind_region region = { 0 };
 
@@ -31,20 +51,43 @@ enum stack_end unwind_walk(const struct unwind_input *input, u64 *frames, u32 *d
 		frames[0] = state.pc;
 	*depth = MAX_OF(input->frames_walked, 1);
 	for (u32 i = input->frames_walked; i < MAX_USER_FRAMES; i++) {
-		struct unwind_rule rule;
+		struct unwind_rule rule = input->cpu->frame_pointer_rule;
+		u64 sp = state.regs[input->cpu->stack_pointer];
+		const struct unwind_bridge *bridge = bridge_at(input, sp, true);
 		enum stack_end end;
 
-		if ((state.pc < region.start || state.pc >= region.end) &&
+		if (!bridge && (state.pc < region.start || state.pc >= region.end) &&
 		    !input->find_region(input->context, state.pc, &region))
 			return STACK_BAD_FRAME;
-		rule = unwind_table_rule(region.table, state.pc - region.start + region.offset);
+		if (!bridge && !region.table)
+			bridge = bridge_at(input, sp, false);
+		if (!bridge && region.table)
+			rule = unwind_table_rule(region.table,
+						 state.pc - region.start + region.offset);
+		else if (!bridge && region.generated)
+			rule = choose_generated_rule(input, region.generated, &state, &memory);
 		frames[i] = unwind_frame(&state, &rule, i == 0);
 		*depth = i + 1;
-		end = unwind_step(&state, &rule, &memory);
+		if (input->bottoms)
+			input->bottoms[i] = (u32)sp;
+		end = bridge ? bridge_cross(bridge, input->cpu, &state)
+			     : input->cpu->step(&state, &rule, &memory);
+		if (input->bottoms)
+			input->bottoms[i + 1] = (u32)state.regs[input->cpu->stack_pointer];
+		if (walk_ends_at_top(end, state.regs[input->cpu->stack_pointer], input->stack_top))
+			return STACK_WHOLE;
 		if (end != STACK_CONTINUES)
 			return end;
 	}
 	return STACK_TOO_DEEP;
+}
+
+u32 unwind_depth_to_bridge(const struct unwind_input *input, u32 depth)
+{
+	for (u32 i = input->frames_walked; input->bridge_count && i < depth; i++)
+		if (input->bottoms[i + 1] == (u32)input->bridges[0].sp)
+			return i + 1;
+	return 0;
 }
 
 /* Perf stores only the registers of `mask`, in the order of their numbers. */
@@ -56,19 +99,13 @@ static bool perf_register(u64 mask, const u64 *registers, u32 number, __u64 *val
 	return true;
 }
 
-bool unwind_state_from_perf(struct unwind_state *state, u64 mask, const u64 *registers)
+bool unwind_state_from_perf(struct unwind_state *state, const struct unwind_cpu *cpu, u64 mask,
+			    const u64 *registers)
 {
-	static const u8 numbers[DWARF_REGISTERS] = {
-		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,
-		PERF_REG_X86_SI,  PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,
-		PERF_REG_X86_R8,  PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
-		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14, PERF_REG_X86_R15,
-	};
-
 	*state = (struct unwind_state){ 0 };
-	for (u32 i = 0; i < DWARF_REGISTERS; i++)
-		if (perf_register(mask, registers, numbers[i], &state->regs[i]))
+	for (u32 i = 0; i < cpu->register_count; i++)
+		if (perf_register(mask, registers, cpu->perf_registers[i], &state->regs[i]))
 			state->known |= 1U << i;
-	return perf_register(mask, registers, PERF_REG_X86_IP, &state->pc) &&
-	       state->known >> DWARF_SP & 1;
+	return perf_register(mask, registers, cpu->perf_pc, &state->pc) &&
+	       state->known >> cpu->stack_pointer & 1;
 }

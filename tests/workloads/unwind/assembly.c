@@ -22,19 +22,26 @@ FUNCTION(gives_up, "push %rbx; call abort@PLT\n"
 		   "call *%rdi; xor %edi, %edi; call exit@PLT; .size endless, . - endless");
 void endless(void (*callee)(void));
 
-/* No CFI, and a frame of unknown size. Its caller's rbp would skip that caller. */
-FUNCTION(opaque, "push %r12; mov %rsp, %r12; mov $64, %eax; sub %rax, %rsp; call *%rdi\n"
-		 "mov %r12, %rsp; pop %r12; ret");
+/* No CFI, and a stack pointer saved in disguise. Its caller's rbp would skip that caller. */
+FUNCTION(opaque, "push %r12; mov %rsp, %r12; not %r12; and $-64, %rsp; call *%rdi\n"
+		 "not %r12; mov %r12, %rsp; pop %r12; ret");
 
 /* CFI that leaves out a push, so that the return address seems to be zero, or a stack address. */
-FUNCTION(wrong_zero, ".cfi_startproc; push $0; call *%rdi; pop %rax; ret; .cfi_endproc");
-FUNCTION(wrong_data, ".cfi_startproc; push %rsp; call *%rdi; pop %rax; ret; .cfi_endproc");
+#define WITH_HIDDEN_PUSH(operand)                                                                  \
+	".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; pop %rbx; .cfi_def_cfa_offset 8\n"     \
+	"push " operand "; call *%rdi; pop %rax; ret; .cfi_endproc"
+FUNCTION(wrong_zero, WITH_HIDDEN_PUSH("$0"));
+FUNCTION(wrong_data, WITH_HIDDEN_PUSH("%rsp"));
 
-/* The CFA is in memory, at a place that is itself computed, as in OpenSSL. */
+/*
+ * The CFA is in memory, at a place that is itself computed, as in OpenSSL. It gets there and back
+ * through a vector register, so that only the CFI tells where it is.
+ */
 FUNCTION(expression, ".cfi_startproc; mov %rsp, %rax; .cfi_def_cfa_register %rax\n"
-		     "sub $128, %rsp; and $-64, %rsp; mov %rax, 8(%rsp)\n"
+		     "sub $128, %rsp; and $-64, %rsp; movq %rax, %xmm0; movq %xmm0, 8(%rsp)\n"
 		     ".cfi_escape 0x0f, 5, 0x77, 8, 0x06, 0x23, 8\n"
-		     "call *%rdi; mov 8(%rsp), %rsp; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
+		     "call *%rdi; movq 8(%rsp), %xmm0; movq %xmm0, %rsp\n"
+		     ".cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
 
 KEEP static void leaf(void)
 {

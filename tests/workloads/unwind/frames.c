@@ -11,7 +11,9 @@
 
 #include "../spin.h"
 
+#ifndef SECONDS
 #define SECONDS 0.03
+#endif
 
 /* Repeats a statement for SECONDS of CPU time. */
 #define REPEAT(batch, statement)                                                                   \
@@ -119,6 +121,9 @@ KEEP static void in_vdso(void)
 	REPEAT(1000, clock_gettime(CLOCK_MONOTONIC, &now));
 }
 
+#ifdef __x86_64__
+#define BASE_POINTER "rbx"
+
 /* Dwells on each instruction of this program, and on some of the loader's. */
 KEEP static void on_step(int number, siginfo_t *info, void *context)
 {
@@ -129,7 +134,7 @@ KEEP static void on_step(int number, siginfo_t *info, void *context)
 	if (labs((long)info->si_addr - (long)on_step) < 1 << 20)
 		spin(0.0015);
 	else if (steps++ % 16 == 0)
-		spin(0.0004);
+		spin(0.001);
 }
 
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
@@ -150,13 +155,16 @@ KEEP static void in_plt(void)
 	sink = getppid();
 	CHANGE_FLAGS("andq $~0x100");
 }
+#else
+#define BASE_POINTER "x19"
+#endif
 
 /* An aligned variable beside one of unknown size makes GCC keep the CFA in memory. */
 KEEP static void realigned(int size)
 {
 	char aligned[64] __attribute__((aligned(64)));
 
-	__asm__ volatile("" : : "r"(aligned), "r"(alloca((size_t)size)) : "memory", "rbx");
+	__asm__ volatile("" : : "r"(aligned), "r"(alloca((size_t)size)) : "memory", BASE_POINTER);
 	middle();
 }
 
@@ -217,11 +225,18 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} kinds[] = {
-		{ "plain", in_plain },	     { "qsort", in_qsort },
-		{ "clone", in_clone },	     { "signal", in_signal },
-		{ "altstack", in_altstack }, { "vdso", in_vdso },
-		{ "plt", in_plt },	     { "sigreturn", in_sigreturn },
-		{ "vfork", in_vfork },	     { "realigned", in_realigned },
+		{ "plain", in_plain },
+		{ "qsort", in_qsort },
+		{ "clone", in_clone },
+		{ "signal", in_signal },
+		{ "altstack", in_altstack },
+		{ "vdso", in_vdso },
+		{ "sigreturn", in_sigreturn },
+		{ "vfork", in_vfork },
+		{ "realigned", in_realigned },
+#ifdef __x86_64__
+		{ "plt", in_plt },
+#endif
 #ifdef __GLIBC__
 		{ "context", run_context },
 #endif

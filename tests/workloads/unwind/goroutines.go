@@ -64,6 +64,16 @@ func inAllocator() {
 	}
 }
 
+// Go walks a goroutine's stack from the system stack, and spends nearly all of this there.
+//
+//go:noinline
+func inCallers() {
+	var callers [8]uintptr
+	for i := 0; i < 1000; i++ {
+		sink += runtime.Callers(0, callers[:])
+	}
+}
+
 //go:noinline
 func recurse(depth int) int {
 	if depth == 0 {
@@ -113,6 +123,7 @@ func main() {
 		repeat(inPlain)
 		repeat(inClock)
 		repeat(inAllocator)
+		repeat(inCallers)
 		repeat(inScheduler)
 	}
 }

@@ -6,38 +6,29 @@
 const ROW_HEIGHT = 20;
 const TEXT_PADDING = 5;
 const CALLERS_IN_VIEW = 3;
-/** The share of the width from which a frame tells little more than its caller. */
+/** A frame with at least this share of the width says little more than its caller does. */
 const FULL_BAR = 0.85;
 /** Narrower frames are drawn as one bar with their siblings. */
 const MIN_WIDTH = 1;
+/** A match is marked at least this wide, and stepping to one makes it at least that wide. */
+const MARK_WIDTH = 3;
+const READABLE_WIDTH = 40;
 const MIN_LABEL_CHARACTERS = 3;
 const MAX_LABEL_CHARACTERS = 500;
 
 /** @typedef {{frame: Frame, x: number, width: number, rest: boolean}} Box */
+/** @typedef {{depth: number, x: number, width: number, hidden: boolean}} Mark */
 
 /**
- * A number from -1 to 1 that depends on the text alone, to tell neighbours apart.
- * @param {string} text
- * @returns {number}
- */
-function shadeOf(text) {
-	let hash = 7;
-
-	for (let i = 0; i < Math.min(text.length, 64); i++)
-		hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
-	return (hash >> 16) / 0x8000;
-}
-
-/**
- * A name gives up its signature, then its outer scopes, and only then its end.
+ * Shortens a name to fit: first its signature goes, then its outer scopes, and only then its end.
  * @param {Frame} frame
  * @param {number} room in characters
  * @returns {string}
  */
-function fitLabel({ label, name, slice }, room) {
+function fitLabel({ label, brief }, room) {
 	if (label.length <= room)
 		return label;
-	let text = slice.profile.data.briefs[name] ?? label;
+	let text = brief;
 	const scope = text.indexOf("::", text.length - room - 2);
 	const start = scope < 0 ? text.lastIndexOf("::") : scope;
 
@@ -46,57 +37,18 @@ function fitLabel({ label, name, slice }, room) {
 	return text.length > room ? `${text.slice(0, room - 1)}…` : text;
 }
 
-/** The colours of the style sheet, which holds each as hue, saturation and lightness. */
-class Palette {
-	constructor() {
-		this.style = getComputedStyle(document.documentElement);
-		/** @type {Map<string, number[]>} */
-		this.known = new Map();
-	}
-
-	/**
-	 * @param {string} name
-	 * @returns {number[]}
-	 */
-	parts(name) {
-		let parts = this.known.get(name);
-
-		if (!parts) {
-			parts = this.style.getPropertyValue(`--${name}`).trim().split(" ").map(parseFloat);
-			this.known.set(name, parts);
-		}
-		return parts;
-	}
-
-	/**
-	 * @param {string} name
-	 * @param {number} [shade]
-	 * @returns {string}
-	 */
-	colour(name, shade = 0) {
-		const [hue, saturation, lightness] = this.parts(name);
-
-		return `hsl(${hue + 5 * shade} ${saturation}% ${lightness + 3 * shade}%)`;
-	}
-
-	/**
-	 * @param {Cost} cost
-	 * @returns {string} the stronger, the more of the frame has changed
-	 */
-	change(cost) {
-		const change = changeOf(cost) / (Math.max(Math.abs(cost.value), Math.abs(cost.base)) || 1);
-		const strength = Math.min(1, Math.abs(change)) ** 0.7;
-		const [hue, saturation, lightness] = this.parts(change > 0 ? "more" : "less");
-		const neutral = this.parts("same")[2];
-
-		return `hsl(${hue} ${saturation * Math.sqrt(strength)}% ${neutral + (lightness - neutral) * strength}%)`;
-	}
+/**
+ * @param {Frame} frame
+ * @returns {string}
+ */
+function statusText({ label, total, slice, inverted, depth }) {
+	return `${label}: ${inverted && depth === 1 ? "self " : ""}${costText(total, slice)}`;
 }
 
 class FlameGraph {
 	/**
 	 * @param {Frame} root
-	 * @param {() => void} onZoom
+	 * @param {(frame: Frame) => void} onZoom asked to zoom; the answer is a call of show()
 	 */
 	constructor(root, onZoom) {
 		this.scroller = byId("graph", HTMLDivElement);
@@ -106,7 +58,6 @@ class FlameGraph {
 		this.status = byId("status", HTMLParagraphElement);
 		this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
 		this.onZoom = onZoom;
-		this.root = root;
 		this.zoomed = root;
 		/** @type {Frame | null} the frame under the pointer or the keyboard's cursor */
 		this.current = null;
@@ -114,45 +65,59 @@ class FlameGraph {
 		this.marked = null;
 		/** @type {Box[][]} by depth, from left to right */
 		this.rows = [];
+		/** @type {Mark[]} where the matches are */
+		this.marks = [];
+		this.touched = false;
 		this.listen();
 	}
 
 	listen() {
 		const { canvas, scroller } = this;
 
-		canvas.addEventListener("pointermove", (event) =>
-			this.point(this.frameAt(event), event.clientX, event.clientY),
-		);
-		canvas.addEventListener("pointerleave", () => this.point(null, 0, 0));
-		canvas.addEventListener("blur", () => this.point(null, 0, 0));
-		canvas.addEventListener("click", (event) => {
-			const frame = this.frameAt(event);
-
-			if (frame)
-				this.zoom(frame);
+		canvas.addEventListener("pointerdown", ({ pointerType }) => (this.touched = pointerType === "touch"));
+		canvas.addEventListener("pointermove", (event) => {
+			if (event.pointerType !== "touch")
+				this.point(this.frameAt(event), event.clientX, event.clientY);
 		});
+		canvas.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || this.point(null, 0, 0));
+		canvas.addEventListener("pointercancel", () => this.point(null, 0, 0));
+		canvas.addEventListener("blur", () => this.point(null, 0, 0));
+		canvas.addEventListener("keyup", ({ key }) => key === "Tab" && this.moveTo(this.current ?? this.firstInView()));
+		canvas.addEventListener("click", (event) => this.click(event));
 		scroller.addEventListener("scroll", () => this.draw());
 		new ResizeObserver(() => this.layOut()).observe(scroller);
 	}
 
 	/**
-	 * Shows another tree, zoomed as nearly as possible to the same place.
-	 * @param {Frame} root
+	 * A finger cannot hover, so its first tap shows the figures and its second zooms. The second
+	 * click of a double click would hit whatever the first has brought there.
+	 * @param {MouseEvent} event
 	 */
-	show(root) {
-		const zoomed = root.inverted === this.root.inverted ? root.follow(this.zoomed) : root;
+	click(event) {
+		const frame = this.frameAt(event);
 
-		this.root = root;
-		this.zoom(zoomed);
+		if (this.touched && frame !== this.current) {
+			this.point(frame, event.clientX, event.clientY);
+			this.tooltip.append(create("p", "advice", "Tap again to zoom in"));
+		} else if (frame && (this.touched || event.detail < 2)) {
+			this.onZoom(frame);
+		}
 	}
 
-	/** @param {Frame} frame */
-	zoom(frame) {
-		this.zoomed = frame;
+	/**
+	 * @param {Frame} zoomed
+	 * @param {Uint8Array | null} marked
+	 */
+	show(zoomed, marked) {
+		const moved = zoomed !== this.zoomed || !this.rows.length;
+
+		this.zoomed = zoomed;
+		this.marked = marked;
+		if (moved)
+			this.point(null, 0, 0);
 		this.layOut();
-		this.point(null, 0, 0);
-		this.scroller.scrollTop = (this.firstRowOfNote() - CALLERS_IN_VIEW) * ROW_HEIGHT;
-		this.onZoom();
+		if (moved && this.rows.length)
+			this.scroller.scrollTop = (this.firstRowOfNote() - CALLERS_IN_VIEW) * ROW_HEIGHT;
 	}
 
 	/** @returns {number} the zoomed frame's or, below a long run of full bars, the first fork's */
@@ -165,16 +130,11 @@ class FlameGraph {
 		return (depth - zoomed.depth) * ROW_HEIGHT > scroller.clientHeight / 2 ? depth : zoomed.depth;
 	}
 
-	/** @param {Uint8Array | null} marked */
-	highlight(marked) {
-		this.marked = marked;
-		this.draw();
-	}
-
 	layOut() {
 		const width = this.scroller.clientWidth;
 		const scale = width / this.zoomed.width;
 
+		this.rows = [];
 		if (!width)
 			return;
 		this.rows = this.zoomed.path().map((frame) => [{ frame, x: 0, width, rest: false }]);
@@ -185,7 +145,29 @@ class FlameGraph {
 			this.rows.push(row);
 		}
 		this.extent.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+		this.marks = this.rows.flat().flatMap((box) => this.marksOf(box, scale));
 		this.draw();
+	}
+
+	/**
+	 * @param {Box} box
+	 * @param {number} scale
+	 * @returns {Mark[]} the box if it matches, or the places in a bar of narrow frames that hold a match
+	 */
+	marksOf({ frame, x, width, rest }, scale) {
+		const { marked } = this;
+		const { depth } = frame;
+		const marks = [];
+
+		if (!marked || !rest)
+			return marked?.[frame.name] ? [{ depth, x, width, hidden: false }] : [];
+		for (const sibling of frame.parent?.children ?? []) {
+			const left = x + (sibling.offset - frame.offset) * scale;
+
+			if (left >= (marks.at(-1)?.x ?? x - MARK_WIDTH) + MARK_WIDTH - 1e-6 && sibling.holds(marked))
+				marks.push({ depth, x: left, width: 0, hidden: true });
+		}
+		return marks;
 	}
 
 	/**
@@ -215,17 +197,38 @@ class FlameGraph {
 		const palette = new Palette();
 		const first = Math.floor(scrollTop / ROW_HEIGHT);
 
-		canvas.width = Math.round(width * devicePixelRatio);
-		canvas.height = Math.round(height * devicePixelRatio);
+		resetCanvas(canvas, width, height);
 		canvas.style.height = `${height}px`;
-		context.scale(devicePixelRatio, devicePixelRatio);
-		context.textBaseline = "middle";
-		context.font = getComputedStyle(canvas).font;
 		const characterWidth = context.measureText("m").width;
 
 		for (const row of this.rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 1)) {
 			for (const box of row)
 				this.drawBox(box, box.frame.depth * ROW_HEIGHT - scrollTop, palette, characterWidth);
+		}
+		this.drawMarks(palette, width, height, scrollTop);
+	}
+
+	/**
+	 * Shows the matches that would be missed: narrow ones by a tick, and those above or below the
+	 * window by a line along its edge.
+	 * @param {Palette} palette
+	 * @param {number} right
+	 * @param {number} bottom
+	 * @param {number} scrollTop
+	 */
+	drawMarks(palette, right, bottom, scrollTop) {
+		const { context } = this;
+
+		context.globalAlpha = 1;
+		context.fillStyle = palette.colour("mark");
+		for (const { depth, x, width, hidden } of this.marks) {
+			const y = depth * ROW_HEIGHT - scrollTop;
+			const left = Math.min(x, right - MARK_WIDTH);
+
+			if (y < -ROW_HEIGHT / 2 || y > bottom - ROW_HEIGHT / 2)
+				context.fillRect(left, y < 0 ? 0 : bottom - MARK_WIDTH - 1, Math.max(width, MARK_WIDTH), MARK_WIDTH + 1);
+			else if (hidden || width < MARK_WIDTH + 1)
+				context.fillRect(left, y, MARK_WIDTH, ROW_HEIGHT - 1);
 		}
 	}
 
@@ -241,7 +244,7 @@ class FlameGraph {
 			return palette.colour("match");
 		if (frame.slice.diff)
 			return palette.change(frame.total);
-		return palette.colour(frame.kind, frame.parent ? shadeOf(frame.label) : 0);
+		return palette.colour(frame.kind, frame.parent ? hashOf(frame.label.slice(0, 64)) / 2 ** 31 - 1 : 0);
 	}
 
 	/**
@@ -262,11 +265,21 @@ class FlameGraph {
 		context.beginPath();
 		context.roundRect(x, y, width, ROW_HEIGHT - 1, width > 6 ? 2.5 : 0);
 		context.fill();
+		if (frame.total.waiting && frame.parent && !box.rest && !this.marked?.[frame.name]) {
+			const waiting = width * Math.min(1, frame.total.waiting / frame.total.value);
+
+			context.save();
+			context.clip();
+			context.clearRect(x, y, waiting, ROW_HEIGHT);
+			context.fillStyle = palette.colour("waiting");
+			context.fillRect(x, y, waiting, ROW_HEIGHT);
+			context.restore();
+		}
 		context.globalAlpha = faded ? 0.7 : 1;
 		context.fillStyle = context.strokeStyle = palette.colour("label");
 		if (frame === this.current && !box.rest) {
-			context.lineWidth = 1.5;
-			context.strokeRect(x + 0.75, y + 0.75, Math.max(width - 1.5, 0.5), ROW_HEIGHT - 2.5);
+			context.lineWidth = 2;
+			context.strokeRect(x + 1, y + 1, Math.max(width - 2, 0.5), ROW_HEIGHT - 3);
 		}
 		if (room >= MIN_LABEL_CHARACTERS && !box.rest)
 			this.drawLabel(box, y + ROW_HEIGHT / 2, Math.min(room, MAX_LABEL_CHARACTERS));
@@ -319,7 +332,7 @@ class FlameGraph {
 
 		if (frame !== this.current) {
 			this.current = frame;
-			this.status.textContent = frame ? `${frame.label}: ${costText(frame.total, frame.slice)}` : "";
+			this.status.textContent = frame ? statusText(frame) : "";
 			tooltip.replaceChildren(...(frame ? describeFrame(frame) : []));
 			tooltip.hidden = !frame;
 			this.draw();
@@ -351,8 +364,28 @@ class FlameGraph {
 		this.reveal(frame);
 		const y = (frame.depth + 0.5) * ROW_HEIGHT - this.scroller.scrollTop;
 
-		this.canvas.focus({ preventScroll: true });
 		this.point(frame, left + share * width, top + y);
+	}
+
+	/** @returns {Frame} where the keyboard's cursor starts, so that the graph need not scroll */
+	firstInView() {
+		const { zoomed, rows, scroller: { scrollTop, clientHeight } } = this;
+		const first = scrollTop ? Math.ceil(scrollTop / ROW_HEIGHT) + 1 : 0;
+		const last = Math.floor((scrollTop + clientHeight) / ROW_HEIGHT) - 2;
+
+		return zoomed.depth >= first && zoomed.depth <= last ? zoomed : (rows[first]?.[0].frame ?? zoomed);
+	}
+
+	/**
+	 * @param {Frame} frame
+	 * @returns {Frame} the present zoom if the frame can be read in it, or else the widest where it can
+	 */
+	zoomToRead(frame) {
+		const path = frame.path();
+		/** @param {Frame} zoomed */
+		const suits = (zoomed) => (frame.width / zoomed.width) * this.scroller.clientWidth >= READABLE_WIDTH;
+
+		return path.includes(this.zoomed) && suits(this.zoomed) ? this.zoomed : (path.find(suits) ?? frame);
 	}
 
 	/**
@@ -375,7 +408,7 @@ class FlameGraph {
 	 * @returns {boolean} whether it meant anything here
 	 */
 	press(key) {
-		const from = this.current ?? this.zoomed;
+		const from = this.current ?? this.firstInView();
 		/** @type {Record<string, (() => Frame | null | undefined) | undefined>} */
 		const moves = {
 			ArrowUp: () => from.parent,
@@ -385,7 +418,6 @@ class FlameGraph {
 			ArrowLeft: () => this.beside(from, -1),
 			ArrowRight: () => this.beside(from, 1),
 			Enter: () => from,
-			Backspace: () => this.zoomed.parent ?? this.zoomed,
 		};
 		const move = moves[key];
 
@@ -393,8 +425,9 @@ class FlameGraph {
 			return false;
 		const to = move() ?? from;
 
-		if (!key.startsWith("Arrow"))
-			this.zoom(to);
+		if (key === "Enter")
+			this.onZoom(to);
+		this.canvas.focus({ preventScroll: true });
 		this.moveTo(to);
 		return true;
 	}

@@ -1,162 +1,234 @@
-// The controls, and the state that they share.
+// The controls. Each only changes the state in the address, and render() shows that state.
 "use strict";
 
 const VIEWS = ["flame", "inverted", "table"];
-const MAX_CRUMBS = 7;
 
-class Page {
+/**
+ * @param {PageData} data
+ * @param {() => void} onChange
+ * @returns {Address}
+ */
+function addressFor(data, onChange) {
+	const defaults = {
+		view: "flame",
+		frames: data.frames ?? "all",
+		type: data.types[data.firstType].name,
+		process: "",
+		scale: data.scale,
+		range: "",
+		base: "",
+		span: "",
+		search: "",
+		pattern: "",
+		zoom: "",
+		leaf: "",
+		lines: "",
+		sort: "self",
+		theme: "",
+	};
+	const choices = {
+		view: VIEWS,
+		frames: data.frames ? FRAME_VIEWS : [],
+		type: data.types.map(({ name }) => name),
+		process: data.processes,
+		scale: data.diff ? ["none", "normalize", ...(data.duration > 0 && data.baseDuration > 0 ? ["rate"] : [])] : [],
+		pattern: ["1"],
+		theme: ["light", "dark"],
+	};
+
+	return new Address(defaults, choices, onChange);
+}
+
+/**
+ * @param {number} time in milliseconds, or 0
+ * @returns {string}
+ */
+function dateText(time) {
+	return time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" }) : "";
+}
+
+/**
+ * The address knows a type by its name, which other profilers may give to two.
+ * @param {SampleType[]} types
+ */
+function nameTypesApart(types) {
+	types.forEach((type, i) => {
+		if (types.findIndex(({ name }) => name === type.name) < i)
+			type.name += ` #${i + 1}`;
+	});
+}
+
+class Page extends Memory {
 	/** @param {PageData} data */
 	constructor(data) {
+		super();
 		this.data = data;
-		this.profile = new Profile(data);
+		nameTypesApart(data.types);
+		this.address = addressFor(data, () => this.render());
+		this.model = new Model(data, this.address, () => this.render());
 		this.process = byId("process", HTMLSelectElement);
 		this.type = byId("type", HTMLSelectElement);
-		this.normalize = byId("normalize", HTMLInputElement);
 		this.search = byId("search", HTMLInputElement);
 		this.help = byId("help", HTMLDialogElement);
-		this.view = "flame";
-		/** @type {Uint8Array | null} */
-		this.marked = null;
-		this.fillControls();
-		this.slice = this.chosenSlice();
-		this.graph = new FlameGraph(Frame.root(this.slice, false), () => this.showCrumbs());
-		this.table = new FunctionTable(this.slice, (name) => {
-			this.setView("flame");
-			this.searchFunction(name);
-			this.graph.canvas.focus();
-		});
+		this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
+		this.graph = new FlameGraph(this.model.zoomed, (frame) => this.zoom(frame));
+		this.table = new FunctionTable(this.model.zoomed, this.address, (name) => this.findFunction(name));
+		this.strip = this.model.timeline && new Strip(this.model.timeline, this.address);
+		/** @type {{matches: Match[], index: number} | null} the match that was last stepped to */
+		this.step = null;
+		document.title = `${data.title} – ktally`;
+		byId("title", HTMLHeadingElement).textContent = data.title;
+		this.type.append(...data.types.map(({ name }) => new Option(name, name)));
+		if (data.heap)
+			showHeap(data.heap);
 		this.listen();
-		this.showSummary();
-		this.setView("flame");
-	}
-
-	fillControls() {
-		const { title, types, firstType, processes, diff, normalize } = this.data;
-
-		document.title = `${title} – ktally`;
-		byId("title", HTMLHeadingElement).textContent = title;
-		this.type.append(...types.map(({ name }) => new Option(name)));
-		this.type.selectedIndex = firstType;
-		this.normalize.checked = normalize;
-		this.search.value = "";
-		this.fillProcesses();
-		byId("type-choice", HTMLLabelElement).hidden = types.length < 2;
-		byId("process-choice", HTMLLabelElement).hidden = processes.length < 2;
-		byId("normalize-choice", HTMLLabelElement).hidden = !diff;
-		byId("legend", HTMLUListElement).hidden = diff;
-		byId("diff-legend", HTMLUListElement).hidden = !diff;
-	}
-
-	fillProcesses() {
-		const chosen = this.process.value || "-1";
-		const sizes = this.profile.processSizes(this.type.selectedIndex);
-		const sum = sizes.reduce((a, b) => a + b, 0) || 1;
-
-		this.process.replaceChildren(new Option(`all ${sizes.length}`, "-1"));
-		for (const id of [...sizes.keys()].sort((a, b) => sizes[b] - sizes[a])) {
-			const text = `${this.data.processes[id]} · ${percentText(sizes[id] / sum)}`;
-
-			this.process.append(new Option(text, String(id)));
-		}
-		this.process.value = chosen;
+		this.render();
 	}
 
 	listen() {
-		const dark = matchMedia("(prefers-color-scheme: dark)");
+		const { address, type, process, search } = this;
 
 		for (const view of VIEWS)
-			byId(`view-${view}`, HTMLButtonElement).addEventListener("click", () => this.setView(view));
-		this.type.addEventListener("change", () => this.fillProcesses());
-		for (const control of [this.process, this.type, this.normalize])
-			control.addEventListener("change", () => this.chooseSlice());
-		this.search.addEventListener("input", () => this.setSearch(this.search.value));
-		byId("theme", HTMLButtonElement).addEventListener("click", () => this.toggleTheme());
-		byId("show-help", HTMLButtonElement).addEventListener("click", () => this.help.showModal());
-		dark.addEventListener("change", () => this.setTheme(dark.matches));
-		this.setTheme(dark.matches);
+			onClick(`view-${view}`, () => address.change({ view }));
+		for (const frames of FRAME_VIEWS)
+			onClick(`frames-${frames}`, () => this.setFrames(frames));
+		for (const scale of ["normalize", "rate"]) {
+			const box = byId(scale, HTMLInputElement);
+
+			box.addEventListener("change", () => address.change({ scale: box.checked ? scale : "none" }));
+		}
+		type.addEventListener("change", () => address.change({ type: type.value }));
+		process.addEventListener("change", () => address.change({ process: process.value }));
+		search.addEventListener("input", () => address.change({ search: search.value }, "typing"));
+		search.addEventListener("blur", () => (address.gesture = ""));
+		onClick("pattern", () => address.change({ pattern: address.state.pattern ? "" : "1" }));
+		onClick("next-match", () => this.stepToMatch(1));
+		onClick("previous-match", () => this.stepToMatch(-1));
+		onClick("scope", () => address.change(this.model.zoomKey === "leaf" ? { zoom: "" } : { leaf: "" }));
+		onClick("show-lines", () => this.toggleLines(this.model.zoomed));
+		onClick("close-lines", () => this.closeLines());
+		onClick("theme", () => this.toggleTheme());
+		onClick("show-help", () => this.help.showModal());
+		this.prefersDark.addEventListener("change", () => this.render());
+		addEventListener("resize", () => this.showPath());
 		document.addEventListener("keydown", (event) => {
 			const modified = event.ctrlKey || event.metaKey || event.altKey;
 
-			if (!modified && !this.help.open && this.press(event.key, event.target))
+			if (!modified && !event.isComposing && !this.help.open && this.press(event))
 				event.preventDefault();
 		});
 	}
 
-	/** @returns {Slice} */
-	chosenSlice() {
-		const { profile, type, process, normalize } = this;
-
-		return new Slice(profile, type.selectedIndex, Number(process.value), normalize.checked);
+	/** @returns {Strip | null} */
+	get shownStrip() {
+		return this.data.types[this.model.type].timed ? this.strip : null;
 	}
 
-	chooseSlice() {
-		this.slice = this.chosenSlice();
+	render() {
+		const { model, graph, shownStrip: strip, address: { state } } = this;
+		const { slice, zoomed, marked } = model;
+		const isEmpty = !slice.stacks.length;
+
+		this.showControls();
 		this.showSummary();
 		this.showMatches();
-		this.setView(this.view);
+		show("strip", strip);
+		show("empty", isEmpty);
+		show("path", !isEmpty);
+		show("functions", !isEmpty && state.view === "table");
+		show("graph", !isEmpty && state.view !== "table");
+		show("lines", state.lines);
+		strip?.show(model.activity(strip.timeline));
+		if (state.lines)
+			this.keep("lines", [state.lines, zoomed], () => showLines(state.lines, zoomed));
+		if (state.view === "table")
+			this.keep("table", [zoomed, marked, state.sort], () => this.table.show(zoomed, marked, state.sort));
+		graph.show(zoomed, marked);
+		this.showPath();
 	}
 
-	/** @param {string} view */
-	setView(view) {
-		const { graph, slice } = this;
-		const isTable = view === "table";
-		const inverted = view === "inverted";
+	showControls() {
+		const { data, model: { slice, marked }, address: { state } } = this;
+		const dark = state.theme ? state.theme === "dark" : this.prefersDark.matches;
 
-		this.view = view;
-		for (const name of VIEWS)
-			byId(`view-${name}`, HTMLButtonElement).setAttribute("aria-pressed", String(name === view));
-		byId("empty", HTMLParagraphElement).hidden = slice.stacks.length > 0;
-		byId("functions", HTMLDivElement).hidden = !isTable || !slice.stacks.length;
-		byId("crumbs", HTMLElement).hidden = graph.scroller.hidden = isTable || !slice.stacks.length;
-		if (isTable) {
-			graph.point(null, 0, 0);
-			this.table.show(slice, this.marked);
-		} else {
-			const same = graph.root.slice === slice && graph.root.inverted === inverted;
+		document.documentElement.classList.toggle("dark", dark);
+		byId("theme", HTMLButtonElement).textContent = dark ? "Light" : "Dark";
+		for (const view of VIEWS)
+			setPressed(`view-${view}`, view === state.view);
+		for (const frames of FRAME_VIEWS)
+			setPressed(`frames-${frames}`, frames === state.frames);
+		setPressed("pattern", Boolean(state.pattern));
+		this.keep("processes", [state.type], () => this.fillProcesses());
+		this.type.value = state.type;
+		this.process.value = state.process;
+		if (this.search.value !== state.search)
+			this.search.value = state.search;
+		this.search.placeholder = state.pattern ? "Regular expression (/)" : "Search (/)";
+		for (const scale of ["normalize", "rate"]) {
+			byId(scale, HTMLInputElement).checked = state.scale === scale;
+			show(`${scale}-choice`, this.address.choices.scale?.includes(scale));
+		}
+		byId("rate", HTMLInputElement).disabled = !data.types[slice.choice.type].timed;
+		show("type-choice", data.types.length > 1);
+		show("process-choice", data.processes.length > 1);
+		show("frames-choice", data.frames);
+		show("script-legend", data.frames);
+		show("waiting-legend", slice.waits);
+		show("legend", !slice.diff);
+		show("diff-legend", slice.diff);
+		show("noise-legend", slice.variances && state.view === "table");
+		show("steps", marked);
+	}
 
-			graph.show(same ? graph.root : Frame.root(slice, inverted));
+	fillProcesses() {
+		const sizes = this.model.slice.profile.processSizes(this.model.type);
+		const sum = sizes.reduce((a, b) => a + b, 0) || 1;
+
+		this.process.replaceChildren(new Option(`all ${sizes.length}`, ""));
+		for (const id of [...sizes.keys()].sort((a, b) => sizes[b] - sizes[a])) {
+			const name = this.data.processes[id];
+
+			this.process.append(new Option(`${name} · ${percentText(sizes[id] / sum)}`, name));
 		}
 	}
 
-	/** @param {string} text */
-	setSearch(text) {
-		this.search.value = text;
-		this.marked = text.trim() ? this.profile.search(text.trim()) : null;
-		this.showMatches();
-		this.graph.highlight(this.marked);
-		if (this.view === "table")
-			this.table.show(this.slice, this.marked);
-	}
-
-	/** @param {string} name */
-	searchFunction(name) {
-		this.setSearch(`^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`);
-	}
-
 	showMatches() {
-		const { slice, marked } = this;
-		const cost = marked && slice.matched(marked);
-		let text = "";
+		const { model: { slice, hits, search }, step } = this;
+		const cost = hits && slice.sum(hits);
+		const output = byId("matched", HTMLOutputElement);
+		let text = search.busy ? "Searching…" : search.problem;
 
-		if (cost) {
+		if (cost && !text) {
 			const now = percentText(cost.value / (slice.total.value || 1));
 			const before = percentText(cost.base / (slice.total.base || 1));
 
 			text = slice.diff ? `${before} → ${now} matched` : `${now} matched`;
 		}
-		byId("matched", HTMLOutputElement).textContent = text;
+		output.textContent = text;
+		output.classList.toggle("problem", Boolean(search.problem));
+		this.search.setAttribute("aria-invalid", String(Boolean(search.problem)));
+		if (step && step.matches !== this.model.matches)
+			this.step = null;
+		byId("match-number", HTMLOutputElement).textContent = this.step
+			? `${this.step.index + 1} of ${amountText(this.step.matches.length, "")}`
+			: "";
 	}
 
 	showSummary() {
-		const { time, filtered } = this.data;
-		const { name, unit, summary, baseSummary, sum } = this.data.types[this.type.selectedIndex];
-		const total = amountText(this.slice.total.value, unit);
-		const partial = filtered || this.process.value !== "-1";
+		const { time, baseTime, filtered } = this.data;
+		const { slice, type } = this.model;
+		const { name, unit, summary, baseSummary, sum } = this.data.types[type];
+		let total = sliceAmount(slice.total.value, slice);
+
+		if (slice.diff && (slice.choice.scale !== "normalize" || slice.unfiltered))
+			total = `${sliceAmount(slice.total.base, slice)} → ${total}`;
+		else if (filtered || slice.choice.process >= 0 || slice.choice.time)
+			total = `${total} of ${amountText(sum, unit)}`;
 		const parts = [
-			`${name}: ${partial ? `${total} of ${amountText(sum, unit)}` : total}`,
+			`${name}: ${total}`,
 			summary,
-			baseSummary && `base: ${baseSummary}`,
-			time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" }),
+			dateText(time),
+			baseSummary && `base: ${[baseSummary, dateText(baseTime)].filter(Boolean).join(", ")}`,
 		];
 
 		byId("summary", HTMLParagraphElement).replaceChildren(
@@ -164,77 +236,178 @@ class Page {
 		);
 	}
 
-	showCrumbs() {
-		const path = this.graph.zoomed.path();
-		const skipped = Math.max(0, path.length - MAX_CRUMBS);
-		const crumbs = [path[0], ...path.slice(1 + skipped)].map((frame) => {
-			const button = create("button", "", this.data.briefs[frame.name] ?? frame.label);
+	showPath() {
+		const { model: { zoomed, scope, zoomKey }, address: { state } } = this;
+		const chip = byId("scope", HTMLButtonElement);
+		let hint = "";
 
-			button.title = frame.label;
-			button.addEventListener("click", () => {
-				this.graph.zoom(frame);
-				this.graph.canvas.focus({ preventScroll: true });
-			});
-			return /** @type {HTMLElement} */ (button);
-		});
-
-		crumbs[crumbs.length - 1].setAttribute("aria-current", "location");
-		if (skipped)
-			crumbs.splice(1, 0, create("span", "", `${skipped} more`));
-		if (path.length === 1) {
-			const above = this.graph.scroller.scrollTop ? "; scroll up for the outer callers" : "";
-
-			crumbs.push(create("span", "hint", `click a frame to zoom in${above}`));
-		}
-		byId("crumbs", HTMLElement).replaceChildren(...crumbs);
+		if (zoomed.trail(state[zoomKey]) !== state[zoomKey])
+			hint = "the zoomed frame has no samples here";
+		else if (!zoomed.parent && state.view === "table")
+			hint = "click a function to find it in the graph";
+		else if (!zoomed.parent)
+			hint = `click a frame to zoom in${this.graph.scroller.scrollTop ? "; scroll up for the first rows" : ""}`;
+		this.keep("crumbs", [zoomed, hint, innerWidth], () =>
+			showCrumbs(zoomed, hint, (frame) => {
+				this.zoom(frame);
+				this.focusView();
+			}),
+		);
+		chip.hidden = !scope;
+		chip.textContent = scope ? `${scope.inverted ? "ending in" : "within"} ${scope.inverted ? scope.path()[1].brief : scope.brief}` : "";
+		chip.title = `Only stacks with ${scope?.path().slice(1).map(({ brief }) => brief).join(scope.inverted ? " ‹ " : " › ")}. Click to see all.`;
+		show("show-lines", zoomed.parent && this.model.slice.profile.hasLines);
+		setPressed("show-lines", state.lines === zoomed.label);
 	}
 
-	/** @param {boolean} dark */
-	setTheme(dark) {
-		document.documentElement.classList.toggle("dark", dark);
-		byId("theme", HTMLButtonElement).textContent = dark ? "Light" : "Dark";
-		this.graph.draw();
-	}
+	focusView() {
+		const isTable = this.address.state.view === "table";
 
-	toggleTheme() {
-		this.setTheme(!document.documentElement.classList.contains("dark"));
+		(isTable ? this.table.body.querySelector("button") : this.graph.canvas)?.focus({ preventScroll: true });
 	}
 
 	/**
-	 * @param {string} key
-	 * @param {EventTarget | null} target
+	 * An open panel of lines follows the zoom.
+	 * @param {Frame} frame
+	 * @param {string} [gesture]
+	 */
+	zoom(frame, gesture) {
+		const { model: { zoomKey }, address: { state } } = this;
+		const lines = state.lines && frame.parent ? frame.label : state.lines;
+
+		this.address.change({ [zoomKey]: frame.trail(state[zoomKey]), lines }, gesture);
+	}
+
+	/** Goes back to where the last zoom started, and leaves the cursor on the frame that it went to. */
+	zoomOut() {
+		const { model: { zoomKey, zoomed }, address: { state } } = this;
+
+		this.address.change({ [zoomKey]: Frame.lastStop(zoomed.trail(state[zoomKey])) });
+		this.focusView();
+		if (state.view !== "table")
+			this.graph.moveTo(zoomed);
+	}
+
+	/** @param {string} frames */
+	setFrames(frames) {
+		if (this.data.frames && frames !== this.address.state.frames)
+			this.address.change(this.model.withFrames(frames));
+	}
+
+	/** @param {string} name */
+	findFunction(name) {
+		this.address.change({ view: "flame", search: `"${name}"`, pattern: "", zoom: "", leaf: "" }, "match");
+		this.focusView();
+		this.stepToMatch(1);
+	}
+
+	/** @param {number} direction 1 or -1 */
+	stepToMatch(direction) {
+		if (this.address.state.view === "table" && this.model.marked)
+			this.address.change({ view: "flame" }, "match");
+		const { model: { matches, zoomed }, graph, step } = this;
+
+		if (!matches.length)
+			return;
+		const index = ((step?.index ?? Math.min(0, -direction)) + direction + matches.length) % matches.length;
+		const frame = zoomed.path()[0].frameOf(matches[index]);
+		const { zoomKey } = this.model;
+
+		this.step = { matches, index };
+		this.address.change({ [zoomKey]: graph.zoomToRead(frame).trail(this.address.state[zoomKey]) }, "match");
+		this.showMatches();
+		graph.moveTo(frame);
+	}
+
+	/** @param {Frame} frame */
+	toggleLines(frame) {
+		const isOpen = !frame.parent || this.address.state.lines === frame.label;
+
+		this.address.change({ lines: isOpen ? "" : frame.label });
+	}
+
+	closeLines() {
+		this.address.change({ lines: "" });
+		this.focusView();
+	}
+
+	toggleTheme() {
+		this.address.change({ theme: document.documentElement.classList.contains("dark") ? "light" : "dark" }, "theme");
+	}
+
+	/** Takes back one kind of choice, the most fleeting first. */
+	escape() {
+		const { address } = this;
+		const { search, lines, zoom, leaf } = address.state;
+
+		if (search)
+			address.change({ search: "" });
+		else if (lines)
+			this.closeLines();
+		else if (zoom || leaf)
+			address.change({ zoom: "", leaf: "" });
+		else
+			this.strip?.clear();
+	}
+
+	/**
+	 * @param {KeyboardEvent} event
 	 * @returns {boolean} whether it meant anything here
 	 */
-	press(key, target) {
-		const { graph, search } = this;
-		/** @type {Record<string, (() => void) | undefined>} */
+	pressInSearch({ key, shiftKey }) {
+		if (key === "Enter") {
+			this.stepToMatch(shiftKey ? -1 : 1);
+		} else if (key === "Escape" || key === "ArrowDown") {
+			if (key === "Escape")
+				this.address.change({ search: "" });
+			this.focusView();
+		} else {
+			return false;
+		}
+		return true;
+	}
+
+	/**
+	 * @param {KeyboardEvent} event
+	 * @returns {boolean} whether it meant anything here
+	 */
+	press(event) {
+		const { key, target, shiftKey } = event;
+		const { graph, shownStrip: strip, address } = this;
+		/** @type {Record<string, (() => unknown) | undefined>} */
 		const actions = {
-			"/": () => search.select(),
+			"/": () => this.search.select(),
 			"?": () => this.help.showModal(),
-			1: () => this.setView("flame"),
-			2: () => this.setView("inverted"),
-			3: () => this.setView("table"),
+			1: () => address.change({ view: "flame" }),
+			2: () => address.change({ view: "inverted" }),
+			3: () => address.change({ view: "table" }),
+			f: () => this.setFrames(FRAME_VIEWS[(FRAME_VIEWS.indexOf(address.state.frames) + 1) % FRAME_VIEWS.length]),
 			d: () => this.toggleTheme(),
-			s: () => graph.current?.parent && this.searchFunction(graph.current.label),
-			escape: () => (search.value ? this.setSearch("") : graph.zoom(graph.root)),
+			s: () => graph.current?.parent && address.change({ search: `"${graph.current.label}"`, pattern: "" }),
+			n: () => this.stepToMatch(shiftKey ? -1 : 1),
+			l: () => this.toggleLines(graph.current ?? this.model.zoomed),
+			t: () => strip?.canvas.focus(),
+			p: () => strip?.nextPeak(),
+			c: () => strip?.toggleComparison(),
+			e: () => strip?.toggleSpan(),
+			backspace: () => this.zoomOut(),
+			escape: () => this.escape(),
 		};
 		const action = actions[key.toLowerCase()];
 
-		if (target === search && (key === "Enter" || key === "Escape")) {
-			if (key === "Escape")
-				this.setSearch("");
-			search.blur();
-			return true;
-		}
-		if (target === search || target instanceof HTMLSelectElement)
+		if (target === this.search)
+			return this.pressInSearch(event);
+		if (target instanceof HTMLSelectElement)
 			return false;
+		if (target === strip?.canvas && strip.press(event))
+			return true;
 		if (action) {
 			action();
 			return true;
 		}
-		if (key === "Enter" && target instanceof HTMLButtonElement)
+		if (key === "Enter" && target !== graph.canvas && target !== document.body)
 			return false;
-		return !graph.scroller.hidden && graph.press(key);
+		return !graph.scroller.hidden && !(target instanceof Element && target.closest("#lines")) && graph.press(key);
 	}
 }
 

@@ -1,15 +1,15 @@
-// The profile in the page, and the part of it that the reader has chosen.
+// The profile in the page.
 "use strict";
-/* exported Profile, Slice */
+/* exported Profile, unpack, SAMPLE_FIELDS */
 
-const KINDS = ["native", "kernel", "jit", "inlined", "marker"];
+const KINDS = ["native", "kernel", "jit", "inlined", "marker", "script"];
+const FRAME_VIEWS = ["all", "script", "native"];
+const NO_STACK_SITE = 0;
 const SITE_FIELDS = 5;
 const SAMPLE_FIELDS = 3;
 const PACKED_BASE = 31;
 const PACKED_DIGIT = "=".charCodeAt(0);
 const PACKED_LAST_DIGIT = "]".charCodeAt(0);
-/** As sets of letters these would match nearly every name. */
-const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
 
 /**
  * @typedef {object} SampleType
@@ -18,7 +18,11 @@ const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
  * @property {string} summary
  * @property {string} [baseSummary]
  * @property {number} sum before any filter
- * @property {number} baseSum
+ * @property {Omit<Cost, "waiting">} [whole] in a filtered difference, what shares are compared within
+ * @property {string} noise how its samples weigh: "even", "uneven" or "heap"; "" if that is unknown
+ * @property {number} counts the type that counts its samples, or -1
+ * @property {number} waits for wall-clock time, the type that holds its waits; or -1
+ * @property {boolean} timed whether it adds up over time
  */
 
 /**
@@ -26,30 +30,38 @@ const MARKERS = /(?<!\\)\[(lost|truncated|no stack|unknown)\]/gi;
  * @typedef {object} PageData
  * @property {string} title
  * @property {number} time in milliseconds, or 0
+ * @property {number} baseTime
  * @property {boolean} diff
- * @property {boolean} normalize
+ * @property {string} scale of the base, to open with; see State
+ * @property {number} duration in nanoseconds, or 0; only in a difference, as are the others of the base
+ * @property {number} baseDuration
  * @property {boolean} filtered
+ * @property {string} [frames] the view to open on, if there are script frames
  * @property {SampleType[]} types
  * @property {number} firstType
+ * @property {HeapSeries} [heap]
+ * @property {TimelineData} [timeline]
  * @property {string[]} processes
  * @property {string[]} strings
  * @property {Record<number, string | undefined>} briefs shorter forms of some strings
  * @property {number[]} sites for each: name, kind, binary, file, line
  * @property {string} stacks packed numbers; for each, root first: how many sites it shares with the
- *   stack before it, how many more it has, and those
+ *   stack before it, how many more it has, and those. With script frames each is three times its
+ *   site, plus the index in FRAME_VIEWS of the view that leaves it out, or 0
  * @property {number[]} samples for each: stack, process, 1 if of the base, a value for each type
+ * @property {number[]} [variances] in a difference, one for each of those values
  */
 
 /** @typedef {{name: number, kind: string, binary: string, file: string, line: number}} Site */
-/** @typedef {{value: number, base: number}} Cost */
-/** @typedef {{name: number, site: Site, self: Cost, total: Cost}} FunctionCost */
+/** @typedef {{step: number, bytes: number[]}} HeapSeries the most bytes in use in each step of nanoseconds */
 
 /**
+ * @template {Uint32Array | Float64Array} T
  * @param {string} text numbers from their lowest digit on; the highest has characters of its own
- * @returns {Uint32Array}
+ * @param {T} numbers zeroes, and enough of them
+ * @returns {T}
  */
-function unpack(text) {
-	const numbers = new Uint32Array(text.length);
+function unpack(text, numbers) {
 	let count = 0;
 
 	for (let at = 0, weight = 1; at < text.length; at++) {
@@ -63,14 +75,17 @@ function unpack(text) {
 			weight = 1;
 		}
 	}
-	return numbers.subarray(0, count);
+	return /** @type {T} */ (numbers.subarray(0, count));
 }
 
 class Profile {
-	/** @param {PageData} data */
-	constructor(data) {
+	/**
+	 * @param {PageData} data
+	 * @param {string} frames one of FRAME_VIEWS
+	 */
+	constructor(data, frames) {
 		const { sites } = data;
-		const stacks = unpack(data.stacks);
+		const stacks = unpack(data.stacks, new Uint32Array(data.stacks.length));
 		const starts = [0];
 
 		for (let at = 0; at < stacks.length; at += 2 + stacks[at + 1])
@@ -88,10 +103,32 @@ class Profile {
 			for (let more = stacks[at++]; more > 0; more--)
 				this.calls[to++] = stacks[at++];
 		}
+		if (data.frames)
+			this.applyView(FRAME_VIEWS.indexOf(frames));
 		/** The name of each site. */
 		this.names = new Uint32Array(sites.length / SITE_FIELDS).map(
 			(_, site) => sites[site * SITE_FIELDS],
 		);
+		this.hasLines = this.names.some((_, site) => sites[(site + 1) * SITE_FIELDS - 1]);
+	}
+
+	/**
+	 * Turns the steps of all stacks into sites, without those that a view leaves out.
+	 * @param {number} view
+	 */
+	applyView(view) {
+		const { starts, calls } = this;
+		let to = 0;
+
+		for (let stack = 0, at = 0; stack + 1 < starts.length; stack++) {
+			for (starts[stack] = to; at < starts[stack + 1]; at++) {
+				if (!view || calls[at] % FRAME_VIEWS.length !== view)
+					calls[to++] = Math.floor(calls[at] / FRAME_VIEWS.length);
+			}
+			if (to === starts[stack])
+				calls[to++] = NO_STACK_SITE;
+		}
+		starts[starts.length - 1] = to;
 	}
 
 	/**
@@ -114,25 +151,19 @@ class Profile {
 	}
 
 	/**
-	 * Marks the strings that hold the text or match it as a regular expression, in any case.
-	 * @param {string} text
-	 * @returns {Uint8Array}
+	 * @param {Uint8Array} marked by name
+	 * @returns {Uint8Array} 1 for each stack that holds such a name
 	 */
-	search(text) {
-		const { strings } = this.data;
-		const lower = text.toLowerCase();
-		const literal = Uint8Array.from(strings, (s) => Number(s.toLowerCase().includes(lower)));
+	stacksWith(marked) {
+		const { starts, calls, names } = this;
 
-		// "[lost]" and "operator()" are meant as they stand.
-		if (/[[(]/.test(text) && this.names.some((name) => literal[name]))
-			return literal;
-		try {
-			const pattern = new RegExp(text.replace(MARKERS, "\\$&"), "i");
+		return new Uint8Array(starts.length - 1).map((_, stack) => {
+			let at = starts[stack];
 
-			return literal.map((found, id) => found || Number(pattern.test(strings[id])));
-		} catch {
-			return literal;
-		}
+			while (at < starts[stack + 1] && !marked[names[calls[at]]])
+				at++;
+			return Number(at < starts[stack + 1]);
+		});
 	}
 
 	/**
@@ -147,111 +178,5 @@ class Profile {
 		for (let at = 0; at < samples.length; at += SAMPLE_FIELDS + types.length)
 			sizes[samples[at + 1]] += Math.abs(samples[at + SAMPLE_FIELDS + type]);
 		return sizes;
-	}
-}
-
-/** The cost of each stack in one sample type, for one process or all. */
-class Slice {
-	/**
-	 * @param {Profile} profile
-	 * @param {number} type
-	 * @param {number} process -1 for all
-	 * @param {boolean} normalize
-	 */
-	constructor(profile, type, process, normalize) {
-		const { samples, types } = profile.data;
-		const { sum, baseSum } = types[type];
-		const scale = normalize && baseSum ? sum / baseSum : 1;
-		const count = profile.starts.length - 1;
-
-		this.profile = profile;
-		this.unit = types[type].unit;
-		this.diff = profile.data.diff;
-		this.values = new Float64Array(count);
-		this.bases = new Float64Array(count);
-		/** @type {Cost} */
-		this.total = { value: 0, base: 0 };
-		for (let at = 0; at < samples.length; at += SAMPLE_FIELDS + types.length) {
-			const value = samples[at + SAMPLE_FIELDS + type];
-
-			if (process >= 0 && samples[at + 1] !== process)
-				continue;
-			if (samples[at + 2])
-				this.bases[samples[at]] += value * scale;
-			else
-				this.values[samples[at]] += value;
-		}
-		/** The stacks that cost anything. */
-		this.stacks = new Uint32Array(count).map((_, i) => i).filter((i) => this.width(i) > 0);
-		for (const stack of this.stacks)
-			this.add(this.total, stack);
-	}
-
-	/**
-	 * In a comparison both sides take room, so that code which is gone can still be seen.
-	 * @param {number} stack
-	 * @returns {number}
-	 */
-	width(stack) {
-		return Math.abs(this.values[stack]) + Math.abs(this.bases[stack]);
-	}
-
-	/**
-	 * @param {Cost} cost
-	 * @param {number} stack
-	 */
-	add(cost, stack) {
-		cost.value += this.values[stack];
-		cost.base += this.bases[stack];
-	}
-
-	/**
-	 * The cost of the stacks that hold a marked name. Each counts once.
-	 * @param {Uint8Array} marked
-	 * @returns {Cost}
-	 */
-	matched(marked) {
-		const { starts, calls, names } = this.profile;
-		const cost = { value: 0, base: 0 };
-
-		for (const stack of this.stacks) {
-			let at = starts[stack];
-
-			while (at < starts[stack + 1] && !marked[names[calls[at]]])
-				at++;
-			if (at < starts[stack + 1])
-				this.add(cost, stack);
-		}
-		return cost;
-	}
-
-	/**
-	 * Recursion counts once.
-	 * @returns {FunctionCost[]}
-	 */
-	functions() {
-		const { starts, calls, names, data } = this.profile;
-		/** @type {(FunctionCost | undefined)[]} */
-		const byName = new Array(data.strings.length).fill(undefined);
-		const lastStack = new Int32Array(data.strings.length).fill(-1);
-
-		for (const stack of this.stacks) {
-			for (let at = starts[stack]; at < starts[stack + 1]; at++) {
-				const name = names[calls[at]];
-				const row = (byName[name] ??= {
-					name,
-					site: this.profile.site(calls[at]),
-					self: { value: 0, base: 0 },
-					total: { value: 0, base: 0 },
-				});
-
-				if (lastStack[name] !== stack)
-					this.add(row.total, stack);
-				lastStack[name] = stack;
-				if (at + 1 === starts[stack + 1])
-					this.add(row.self, stack);
-			}
-		}
-		return byName.filter((row) => row !== undefined);
 	}
 }

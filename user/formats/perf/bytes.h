@@ -1,4 +1,4 @@
-/* Bytes being put together, in this machine's order. Starts as all zeroes. */
+/* A growing buffer of fields in this machine's byte order. Starts as all zeroes. */
 #pragma once
 
 #include <string.h>
@@ -39,7 +39,7 @@ static inline void bytes_u64(struct bytes *bytes, u64 value)
 	bytes_put(bytes, &value, sizeof(value));
 }
 
-/* At most `limit` bytes of text, and the NULs that bring them to a multiple of 8. */
+/* Appends at most `limit` bytes of text, and pads them with NULs to a multiple of 8. */
 static inline void bytes_text(struct bytes *bytes, const char *text, size_t limit)
 {
 	size_t size = text ? strnlen(text, limit) : 0;

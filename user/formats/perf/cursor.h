@@ -1,6 +1,6 @@
 /*
- * Reads fields of either byte order from untrusted bytes. Past the end it gives zeroes and marks
- * itself, so one check after a group of fields is enough.
+ * Reads fields of either byte order from untrusted bytes. A read past the end returns zero and sets
+ * `overrun`, so one check after a group of fields is enough.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ static inline size_t cursor_left(const struct cursor *cursor)
 	return (size_t)(cursor->end - cursor->at);
 }
 
-/* Passes `count` items and returns where they begin, or NULL if they are not all there. */
+/* Steps over `count` items and returns where they begin, or NULL if they are not all there. */
 static inline const u8 *cursor_take(struct cursor *cursor, u64 count, size_t item_size)
 {
 	const u8 *start = cursor->at;
@@ -74,7 +74,7 @@ static inline u16 cursor_u16(struct cursor *cursor)
 	return cursor->swap ? __builtin_bswap16(value) : value;
 }
 
-/* Passes text and the NUL that ends it. */
+/* Returns a string, and steps over it and its NUL. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
 	size_t length = strnlen((const char *)cursor->at, cursor_left(cursor));
@@ -82,7 +82,7 @@ static inline const char *cursor_string(struct cursor *cursor)
 	return (const char *)cursor_take(cursor, length + 1, 1) ?: "";
 }
 
-/* Passes `size` bytes, and gives a cursor over them alone. */
+/* Steps over `size` bytes, and returns a cursor that covers just those. */
 static inline struct cursor cursor_slice(struct cursor *cursor, u64 size)
 {
 	const u8 *start = cursor_take(cursor, size, 1);

@@ -1,9 +1,9 @@
 #include "formats/perf/decoder.h"
 
-/* More samples than this never wait for their user frames at once. */
+/* The most samples that may wait for their user frames at one time. */
 #define MAX_PROMISED 65536
 
-/* A copy of a sample's record, in a list of one thread's. */
+/* A copy of a sample's record. Each thread has a linked list of them. */
 struct held_sample {
 	struct held_sample *next;
 	struct timed_record record;
@@ -122,7 +122,7 @@ static bool take_fields(const struct recording *recording, const struct record *
 	}
 }
 
-/* Any record but a sample. */
+/* Decodes any record other than a sample. */
 static int decode(const struct recording *recording, const struct record *record,
 		  struct event *event, struct ktally_error *err)
 {
@@ -188,7 +188,7 @@ int decoder_identify(struct decoder *decoder, struct timed_record *record, struc
 	return status ?: 1;
 }
 
-/* Puts a copy first in the thread's list. */
+/* Puts a copy of the record at the head of the thread's list. */
 static int hold(struct map *lists, u32 tid, const struct timed_record *record,
 		struct ktally_error *err)
 {
@@ -204,7 +204,7 @@ static int hold(struct map *lists, u32 tid, const struct timed_record *record,
 	return 0;
 }
 
-/* The thread's list, oldest first. */
+/* Removes the thread's list and returns it, oldest sample first. */
 static struct held_sample *take_held(struct map *lists, u32 tid)
 {
 	struct held_sample *held = map_get(lists, tid), *reversed = NULL;
@@ -220,7 +220,9 @@ static struct held_sample *take_held(struct map *lists, u32 tid)
 	return reversed;
 }
 
-/* The thread runs again: gives the sample of its leaving the time that has passed. */
+/*
+ * The thread runs again. Adds the time that it was away to the sample taken when it left the CPU.
+ */
 static int switch_in(struct decoder *decoder, u32 tid, u64 time, struct ktally_error *err)
 {
 	struct held_sample *held = take_held(&decoder->switched_out, tid);
@@ -253,14 +255,17 @@ static int track_switches(struct decoder *decoder, const struct timed_record *re
 	return hold(&decoder->switched_out, sample->event.tid, record, err);
 }
 
-/* Since Linux 6.19 a chain may end in a cookie. The frames follow on the return to user space. */
+/*
+ * Since Linux 6.19, a call chain may end in a cookie instead of user frames. Those frames follow in
+ * a record of their own, when the thread returns to user space.
+ */
 static bool has_promise(const struct raw_sample *sample)
 {
 	return sample->chain_size >= 2 &&
 	       sample->chain[sample->chain_size - 2] == CONTEXT_USER_DEFERRED;
 }
 
-/* Sends the thread's waiting samples; those with this cookie get `frames`, which may be NULL. */
+/* Sends the thread's waiting samples. Those with this cookie get `frames`, which may be NULL. */
 static int keep_promises(struct decoder *decoder, u32 tid, u64 cookie, const u64 *frames,
 			 size_t depth, struct ktally_error *err)
 {

@@ -17,8 +17,8 @@ struct decoder {
 void decoder_free(struct decoder *decoder);
 
 /*
- * Sets the time and attr of a record of the kernel. Returns 1 if it is to be passed to
- * decoder_deliver() in its turn, 0 if it is of no use, or a negative code.
+ * Sets the time and attr of one of the kernel's records. Returns 1 if the record should go to
+ * decoder_deliver() once it is in time order, 0 if it is not needed, or a negative code.
  */
 int decoder_identify(struct decoder *decoder, struct timed_record *record,
 		     struct ktally_error *err);

@@ -8,6 +8,7 @@
 #include <version.h>
 
 #include "base/intern.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 #define LINE_SIZE 1024
@@ -18,7 +19,7 @@ static void put_string(struct bytes *out, const char *text)
 	bytes_text(out, text, PATH_MAX);
 }
 
-/* The value of the first processor's "key : value" line, or "". It lies within `line`. */
+/* The value for `key` of the first processor in /proc/cpuinfo, or "". It points into `line`. */
 static const char *cpu_info(const char *key, char line[LINE_SIZE])
 {
 	FILE *file = fopen("/proc/cpuinfo", "re");
@@ -64,17 +65,10 @@ static void describe_cpu_id(struct bytes *out)
 /* NULL for a CPU that is offline. */
 static const char *cpu_topology(long cpu, const char *name, char line[LINE_SIZE])
 {
-	const char *value = NULL;
-	FILE *file;
+	char path[128];
 
-	snprintf(line, LINE_SIZE, "/sys/devices/system/cpu/cpu%ld/topology/%s", cpu, name);
-	file = fopen(line, "re");
-	if (!file)
-		return NULL;
-	if (fgets(line, LINE_SIZE, file))
-		value = text_trim(line);
-	fclose(file);
-	return value;
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%ld/topology/%s", cpu, name);
+	return proc_read_path(path, line, LINE_SIZE) ? text_trim(line) : NULL;
 }
 
 static void describe_siblings(struct bytes *out, long cpus, const char *name)
@@ -184,7 +178,9 @@ static void describe_events(const struct description *description, struct bytes 
 	}
 }
 
-/* One moment as the wall clock and the recording's clock tell it. */
+/*
+ * Writes one moment on both the wall clock and the recording's clock, so that readers can convert.
+ */
 static void describe_clock(const struct description *description, struct bytes *out)
 {
 	const struct stream_info *info = description->info;

@@ -16,7 +16,7 @@ struct perf_section {
 
 struct perf_file_header {
 	u64 magic, size;
-	u64 attr_size; /* of an attr and the section of its ids */
+	u64 attr_size; /* the size of an attr plus the section that lists its ids */
 	struct perf_section attrs, data, event_types;
 	u64 features[4];
 };
@@ -80,11 +80,17 @@ enum {
 #define CONTEXT_USER_DEFERRED ((u64)-640)
 
 /*
- * What ktally adds, in ways that perf accepts. Its attrs carry a signature in sig_data, which means
- * nothing without sigtrap. Under such an attr a period of 0 is 0, and MISC_WEIGHT_ONLY marks a
- * record that only adds weight to an earlier sample.
+ * ktally's additions to the format, all of which perf accepts. Its attrs carry this signature in
+ * sig_data, a field that is unused without sigtrap. For such an attr, a period of 0 really means 0,
+ * and MISC_WEIGHT_ONLY marks a record that only adds weight to an earlier sample.
  */
 #define KTALLY_SIGNATURE UINT64_C(0x31796c6c61746b)
+/* `config2` of such an attr says whether the file marks every loss and every cut stack. */
+enum ktally_marks {
+	MARKS_UNSTATED, /* written by ktally 0.1 */
+	MARKS_COMPLETE,
+	MARKS_PARTIAL,
+};
 #define MISC_WEIGHT_ONLY (1U << 13)
 /*
  * A cut stack ends with a kernel frame at this address, which no CPU can execute. A KSYMBOL record

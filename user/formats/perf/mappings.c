@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "formats/perf/simpleperf.h"
 
 struct last_mapping {
@@ -63,7 +64,10 @@ static bool is_anonymous(const struct mmap_event *mmap)
 	       !strcmp(mmap->path, "/anon_hugepage (deleted)");
 }
 
-/* Programs copy their text to anonymous memory, or to a file on hugetlbfs named by their id. */
+/*
+ * To get huge pages, a program copies its code to anonymous memory, or to a file on hugetlbfs that
+ * is named after its build-id.
+ */
 static bool may_be_huge(const struct mmap_event *mmap)
 {
 	const char *mark = strstr(strrchr(mmap->path, '/') ?: mmap->path, ".buildid_");
@@ -105,8 +109,8 @@ static bool continues(const struct mmap_event *first, const struct mmap_event *s
 {
 	bool executable = first->prot & PROT_EXEC;
 
-	if (!touches(first, second) || is_anonymous(first) || starts_with(first->path, "/dev/") ||
-	    starts_with(second->path, "/dev/"))
+	if (!touches(first, second) || is_anonymous(first) ||
+	    text_starts_with(first->path, "/dev/") || text_starts_with(second->path, "/dev/"))
 		return false;
 	if (!is_same_file(first, second) && !may_be_huge(first) && !may_be_huge(second))
 		return false;
@@ -118,7 +122,10 @@ static bool continues(const struct mmap_event *first, const struct mmap_event *s
 	       (!executable && is_file(first) && is_anonymous(second));
 }
 
-/* If the sink has seen the first piece already, the joined mapping replaces it there. */
+/*
+ * Joins a mapping to the previous one if it continues that. If the sink has seen the first piece
+ * already, the joined mapping replaces it there.
+ */
 static int join_or_hold(struct mappings *mappings, const struct event *event,
 			struct ktally_error *err)
 {
@@ -171,7 +178,10 @@ static bool follows_huge_run(const struct mappings *mappings, const struct event
 	return !event->time && event->pid == last->pid && touches(&last->mmap, &event->mmap);
 }
 
-/* The run stands for the part of `file` before it, if that is its start or fills a gap. */
+/*
+ * A run of possible huge pages lies just before a mapping of `file`. Give the run to that file if
+ * it would be the file's start, or if it exactly fills a gap between two of its mappings.
+ */
 static void repair_huge_run(struct mappings *mappings, const struct event *file)
 {
 	const struct mmap_event *first = &mappings->huge_run.items[0].mmap;
@@ -214,7 +224,9 @@ int mappings_add(struct mappings *mappings, const struct event *event, struct kt
 	status = release_huge_run(mappings, err);
 	if (status)
 		return status;
-	/* Only what perf found in /proc, at time 0, has lost track of its file. */
+	/*
+	 * Only the mappings that perf read from /proc, which have time 0, can have lost their file.
+	 */
 	if (!mappings->as_recorded && !event->time && may_be_huge(&event->mmap))
 		return extend_huge_run(mappings, *event, err);
 	return join_or_hold(mappings, event, err);

@@ -1,7 +1,7 @@
 /*
- * Tidies a recording's mappings: gives text that was moved to huge pages its file back, joins
- * pieces that continue each other, and adds build-ids and embedded symbols. A mapping is held back
- * while the next record may still change it.
+ * Tidies a recording's mappings. Code that was moved to huge pages gets its file back, pieces that
+ * continue each other are joined, and build-ids and embedded symbols are added. A mapping is held
+ * back as long as the next record may still change it.
  */
 #pragma once
 

@@ -6,7 +6,6 @@
 #include "formats/perf/sections.h"
 #include "formats/perf/simpleperf.h"
 
-#define OLD_MAGIC "PERFFILE"
 #define HEADER_SIZE_WITHOUT_FEATURES offsetof(struct perf_file_header, features)
 
 /* Positions among the one-bit fields of perf_event_attr. */
@@ -16,13 +15,6 @@ enum {
 	FLAG_COMM_EXEC = 24,
 	FLAG_USE_CLOCK = 25
 };
-
-bool perf_data_detect(const u8 *start, size_t size)
-{
-	return size >= sizeof(u64) &&
-	       (load_u64(start, false) == PERF_MAGIC || load_u64(start, true) == PERF_MAGIC ||
-		!memcmp(start, OLD_MAGIC, sizeof(u64)));
-}
 
 /* A big-endian compiler fills bit fields from the top. */
 static bool attr_flag(const struct recording *recording, u64 flags, unsigned int position)
@@ -49,7 +41,8 @@ static int add_attr(struct recording *recording, struct cursor cursor, u64 offse
 	attr.sample_type = cursor_u64(&cursor);
 	attr.read_format = cursor_u64(&cursor);
 	flags = cursor_u64(&cursor);
-	cursor_take(&cursor, 3, sizeof(u64)); /* wakeup, bp_type, config1, config2 */
+	cursor_take(&cursor, 2, sizeof(u64)); /* wakeup, bp_type, config1 */
+	attr.config2 = cursor_u64(&cursor);
 	attr.branch_sample_type = cursor_u64(&cursor);
 	attr.user_registers = cursor_u64(&cursor);
 	cursor_u32(&cursor); /* sample_stack_user */
@@ -68,7 +61,7 @@ static int add_attr(struct recording *recording, struct cursor cursor, u64 offse
 	return recording_add_attr(recording, &attr, offset, err);
 }
 
-/* They belong to the attr added last. */
+/* Adds the ids to the attr that was added last. */
 static int add_ids(struct recording *recording, struct cursor *ids, struct ktally_error *err)
 {
 	int status = 0;
@@ -167,7 +160,10 @@ static int load_section(const struct recording *recording, struct input *input,
 	return 0;
 }
 
-/* `id_budget` keeps many attrs from all claiming the whole file as their ids. */
+/*
+ * `id_budget` limits the total size of the lists of ids. Otherwise each attr could claim the whole
+ * file.
+ */
 static int read_attr(struct recording *recording, struct input *input, struct perf_section entry,
 		     u64 *id_budget, struct ktally_error *err)
 {
@@ -275,7 +271,10 @@ static int read_features(struct recording *recording, struct input *input,
 	return status;
 }
 
-/* A data size of 0 is true if the table of features follows at once, pointing just past itself. */
+/*
+ * A data size of 0 usually means that perf was killed. But the recording is just empty if the table
+ * of features follows at once, and its first entry points right behind the table.
+ */
 static int check_finished(const struct recording *recording, struct input *input,
 			  const struct perf_file_header *header, struct layout *layout,
 			  struct ktally_error *err)
@@ -293,7 +292,10 @@ static int check_finished(const struct recording *recording, struct input *input
 	return status;
 }
 
-/* The bits are in an array of longs. perf always sets the hostname's, which tells their size. */
+/*
+ * The bits are an array of longs, which have 32 or 64 bits. perf always sets the bit for the
+ * hostname, so its position shows which.
+ */
 static void take_feature_bits(struct cursor *cursor, struct perf_file_header *header)
 {
 	bool halves_swapped;
@@ -314,7 +316,10 @@ static int read_header(struct recording *recording, struct input *input,
 	ssize_t got = input_peek(input, PERF_PIPE_HEADER_SIZE, &data, err);
 
 	if (got == PERF_PIPE_HEADER_SIZE) {
-		/* The old magic reads the same in both orders, but the size never does. */
+		/*
+		 * The old magic number is the same in both byte orders, so tell the order from the
+		 * size.
+		 */
 		recording->swap = load_u64(data + 8, true) < load_u64(data + 8, false);
 		header->size = load_u64(data + 8, recording->swap);
 		if (header->size == PERF_PIPE_HEADER_SIZE)
@@ -360,7 +365,9 @@ int metadata_read(struct recording *recording, struct input *input, struct layou
 					 "the data cannot be %" PRIu64 " bytes at offset %" PRIu64,
 					 header.data.size, header.data.offset);
 	layout->data.start = header.data.offset;
-	/* perf sets the bits first, so that this holds for an unfinished recording too. */
+	/*
+	 * perf sets the feature bits when it starts, so this works for an unfinished recording too.
+	 */
 	recording->in_parts = has_feature(&header, FEATURE_FOLDER);
 	status = check_finished(recording, input, &header, layout, err);
 	if (!status && !layout->unfinished) {

@@ -13,6 +13,6 @@ struct layout {
 int metadata_read(struct recording *recording, struct input *input, struct layout *layout,
 		  struct ktally_error *err);
 
-/* Takes in a record that describes the recording, and ignores the others. */
+/* Applies a record that describes the recording, and ignores all others. */
 int metadata_apply(struct recording *recording, const struct record *record,
 		   struct ktally_error *err);

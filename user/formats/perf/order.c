@@ -1,11 +1,12 @@
 #include "formats/perf/order.h"
 
 #define BLOCK_SIZE ((size_t)96 << 10)
+#define READ_AHEAD 512
 
 /* Records in their order of arrival, each followed by its body. */
 struct order_block {
 	size_t size, used;
-	size_t users; /* the runs within it, and one more while it is being filled */
+	size_t users; /* the number of runs in it, plus one while it is being filled */
 	u8 data[];
 };
 
@@ -48,7 +49,7 @@ static bool run_before(const struct order_run *a, const struct order_run *b)
 	return a->time < b->time || (a->time == b->time && a->serial < b->serial);
 }
 
-/* order_add() has made room in the heap. */
+/* Moves the current run into the heap, in which order_add() has reserved room. */
 static void close_run(struct order *order)
 {
 	struct order_block *block = order->block;
@@ -91,7 +92,7 @@ int order_add(struct order *order, const struct timed_record *record)
 	size_t size = stored_size(record);
 	struct timed_record *stored;
 
-	/* For the run that may end here, and the one that then begins. */
+	/* Reserve room for the run that may end here, and for the one that then begins. */
 	if (vec_reserve(&order->heap, 2))
 		return -ENOMEM;
 	if (record->time < order->last_time)
@@ -138,6 +139,8 @@ const struct timed_record *order_take(struct order *order, u64 limit)
 		return NULL;
 	record = record_at(run->block, run->next);
 	run->next += stored_size(record);
+	/* A round of records is larger than the CPU's caches. */
+	__builtin_prefetch(run->block->data + MIN_OF(run->next + READ_AHEAD, run->end));
 	if (run->next < run->end) {
 		run->time = record_at(run->block, run->next)->time;
 	} else {

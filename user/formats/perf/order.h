@@ -1,6 +1,6 @@
 /*
- * Puts records in time order; those of equal time stay as they came. A recording is a series of
- * sorted runs, one from each CPU's buffer in turn, so this merges runs rather than sorting records.
+ * Puts records in time order. Records with equal times keep their order. A recording is a series of
+ * sorted runs, one from each CPU's buffer in turn, so this merges runs instead of sorting records.
  */
 #pragma once
 
@@ -15,11 +15,11 @@ struct timed_record {
 /* Starts as all zeroes. */
 struct order {
 	VEC(struct order_run) heap;
-	struct order_block *block; /* being filled */
-	size_t run_start; /* where the run that is not in the heap yet begins, in that block */
-	u64 last_time;	  /* of that run */
-	u64 runs;	  /* made so far */
-	struct order_block *spent; /* holds the record last taken, and no other */
+	struct order_block *block; /* the block that is being filled */
+	size_t run_start;	   /* where the current run, not yet in the heap, starts in it */
+	u64 last_time;		   /* of that run */
+	u64 runs;		   /* made so far */
+	struct order_block *spent; /* kept only for the record that was taken last */
 	size_t size;		   /* bytes held */
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-/* How many of a recording's files are looked for. */
+/* The most files of a recording that are looked for on this machine. */
 #define MAX_TRIALS 64
 
 void origin_tell(const struct recording *recording, u64 last_time)
@@ -22,8 +22,13 @@ void origin_tell(const struct recording *recording, u64 last_time)
 		hostname = hostname ?: here.nodename;
 		release = release ?: here.release;
 	}
-	if (recording->options->store)
-		binary_store_set_recording(recording->options->store, hostname, release, time);
+	if (!recording->options->store)
+		return;
+	binary_store_set_recording(recording->options->store, hostname, release, time);
+	binary_store_set_clock(recording->options->store, recording->realtime_offset
+								  ?: last_time
+								     ? (s64)((u64)time - last_time)
+								     : 0);
 }
 
 bool origin_recognize(struct recording *recording, const struct mmap_event *mmap)
@@ -34,7 +39,9 @@ bool origin_recognize(struct recording *recording, const struct mmap_event *mmap
 	    !recording->written_ns || !mmap->inode || recording->trials == MAX_TRIALS)
 		return false;
 	recording->trials++;
-	/* On overlayfs, stat gives another device than perf, and a layer in the inode's top bits.
+	/*
+	 * Compare only the low half of the inode. On overlayfs, stat reports another device than
+	 * perf does, and puts the layer in the inode's top bits.
 	 */
 	recording->recognized =
 		!stat(mmap->path, &status) && (u32)status.st_ino == (u32)mmap->inode;

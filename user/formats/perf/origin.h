@@ -3,11 +3,15 @@
 
 #include "formats/perf/recording.h"
 
-/* Tells the binary store. `last_time` is the latest of the recording's times so far, or 0. */
+/*
+ * Tells the binary store where and when the recording was made. `last_time` is the latest time in
+ * the recording so far, or 0.
+ */
 void origin_tell(const struct recording *recording, u64 last_time);
 
 /*
- * The host's name comes last in a file, so one that is unfinished or cut has none. It was made
- * here if it maps a file of this machine: same path, same inode. Says if this mapping does.
+ * The host's name comes at the end of a file, so an unfinished or cut file has none. Such a
+ * recording counts as made here if it maps a file with the same path and inode as on this machine.
+ * Returns true if this mapping proves that.
  */
 bool origin_recognize(struct recording *recording, const struct mmap_event *mmap);

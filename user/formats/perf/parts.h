@@ -24,5 +24,5 @@ void parts_free(struct parts *parts);
 /* The part that is furthest behind in time; NULL if all have ended. */
 struct part *parts_laggard(const struct parts *parts);
 
-/* Tells the first part's listener how much of all parts has been read. */
+/* Reports the progress through all parts, by way of the first part's callback. */
 void parts_report_progress(const struct parts *parts);

@@ -9,22 +9,12 @@
 #include "formats/perf/stream.h"
 
 #define HASH_NAME_SIZE 17
+#define FIELD_RECORDS 2 /* of Recording */
 
-/* Fields of Recording, of FileAttr and of Attr. */
-enum {
-	FIELD_ATTRS = 1,
-	FIELD_RECORDS = 2
-};
-enum {
-	FIELD_ATTR = 1,
-	FIELD_IDS = 2
-};
-enum {
-	FIELD_SIZE = 2,
-	FIELD_SAMPLE_TYPE = 6
-};
-
-/* The message is never unpacked whole: one pass takes its descriptions, and one its records. */
+/*
+ * The message is never unpacked whole. One pass reads the fields that describe the recording, and a
+ * second reads its records.
+ */
 struct quipper {
 	struct recording *recording;
 	struct input *input;
@@ -32,50 +22,8 @@ struct quipper {
 	VEC(const char *) names;
 	VEC(struct branch) branches;
 	bool cut;
-	u64 offset; /* of the field at hand */
+	u64 offset; /* where the current field starts */
 };
-
-/* Passes a field's header. False at the end, or if it is malformed. */
-static bool enter_field(const u8 **at, const u8 *end, struct wire_field *field)
-{
-	if (wire_peek_field(*at, (size_t)(end - *at), field))
-		return false;
-	*at += field->header_size;
-	return true;
-}
-
-static bool enter_message(const u8 **at, const u8 *end, u32 number, const u8 **message_end)
-{
-	struct wire_field field;
-
-	if (!enter_field(at, end, &field) || field.number != number || field.type != WIRE_BYTES)
-		return false;
-	*message_end = *at + MIN_OF(field.body_size, (u64)(end - *at));
-	return true;
-}
-
-/* It begins with an attr, which is all numbers, and that attr's ids. */
-bool perf_proto_detect(const u8 *start, size_t size)
-{
-	const u8 *at = start, *file_attr_end, *attr_end;
-	struct wire_field field;
-	bool described = false;
-
-	if (!enter_message(&at, start + size, FIELD_ATTRS, &file_attr_end) ||
-	    !enter_message(&at, file_attr_end, FIELD_ATTR, &attr_end))
-		return false;
-	while (at < attr_end) {
-		if (!enter_field(&at, attr_end, &field) || field.type != WIRE_VARINT)
-			return false;
-		described |= field.number >= FIELD_SIZE && field.number <= FIELD_SAMPLE_TYPE;
-	}
-	while (enter_field(&at, file_attr_end, &field)) {
-		if (field.number != FIELD_IDS)
-			return false;
-		at += MIN_OF(field.body_size, (u64)(file_attr_end - at));
-	}
-	return described;
-}
 
 static const char *name_or_hash(const char *name, bool has_hash, u64 hash,
 				char buffer[HASH_NAME_SIZE])

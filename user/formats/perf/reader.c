@@ -9,13 +9,14 @@
 #include "formats/perf/simpleperf.h"
 
 /*
- * How many bytes of records may wait for older ones. The recorder empties each CPU's buffer in
- * turn, so the disorder grows with the CPUs. Where it marks its rounds, the limit is only a guard.
+ * How many bytes of records may be buffered to put them in time order. The recorder empties each
+ * CPU's buffer in turn, so the disorder grows with the number of CPUs. If the recorder marks its
+ * rounds, those decide when to deliver, and the limit only guards memory.
  */
 #define WINDOW_MIN ((size_t)32 << 20)
 #define WINDOW_PER_CPU ((size_t)4 << 20)
 #define WINDOW_MAX ((size_t)512 << 20)
-/* How many bytes of records one part gives before another has its turn. */
+/* How many bytes of records are read from one part before the next has its turn. */
 #define TURN_SIZE ((size_t)64 << 10)
 
 struct reader {
@@ -37,7 +38,7 @@ struct reader {
 	struct record first_unknown;
 };
 
-/* Makes messages name that part. */
+/* Makes later messages name this part's file. */
 static void speak_of(struct reader *reader, u32 part)
 {
 	if (reader->recording->in_parts)
@@ -61,7 +62,10 @@ static int deliver(struct reader *reader, u64 until_time, size_t until_size,
 	return status;
 }
 
-/* A round has seen every buffer, so nothing older than the round before it is still to come. */
+/*
+ * In each round the recorder empties every buffer. So once a round ends, no record can still come
+ * that is older than the end of the round before.
+ */
 static int finish_round(struct reader *reader, struct ktally_error *err)
 {
 	u64 limit = reader->round_newest;
@@ -138,8 +142,9 @@ static int take_record(struct reader *reader, struct timed_record *timed, struct
 }
 
 /*
- * simpleperf's symbols and the build-ids in a pipe come after the mappings that they belong to. A
- * file that perf has finished needs no such pass: its header says it all.
+ * Makes a first pass for the records that describe the recording. simpleperf's symbols, and the
+ * build-ids of the pipe layout, come after the mappings that they belong to. A file that perf has
+ * finished needs no such pass, because its header has all of that.
  */
 static int read_descriptions(struct reader *reader, struct ktally_error *err)
 {
@@ -234,7 +239,10 @@ static int read_part(struct reader *reader, struct part *part, u64 size, struct 
 	return 0;
 }
 
-/* A buffer is in time order but for nested writers, so it is trusted only up to its last turn. */
+/*
+ * Each part is in time order, except where one write interrupted another. To allow for that, a part
+ * counts as complete only up to the time that it had reached in its previous turn.
+ */
 static int merge_parts(struct reader *reader, struct ktally_error *err)
 {
 	struct part *part;

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
+
 void recording_free(struct recording *recording)
 {
 	vec_free(&recording->attrs);
@@ -77,14 +79,17 @@ u32 recording_attr_index(const struct recording *recording, u64 id)
 	return attr ? (u32)(attr - recording->attrs.items) : 0;
 }
 
-/* Modules go by their files or as "[name]", and generated code by its symbol. */
+/*
+ * Anything else is a module, named by its file or as "[name]", or generated code, named by its
+ * symbol.
+ */
 static bool may_be_kernel_image(const char *path)
 {
 	const char *base = strrchr(path, '/') ?: path;
 
-	if (starts_with(path, PERF_KERNEL_NAME))
+	if (text_starts_with(path, PERF_KERNEL_NAME))
 		return true;
-	return path[0] != '[' && !strstr(base, ".ko") && !starts_with(path, "bpf_");
+	return path[0] != '[' && !strstr(base, ".ko") && !text_starts_with(path, "bpf_");
 }
 
 int recording_list_build_id(struct recording *recording, const char *path,
@@ -144,7 +149,7 @@ const struct build_id *recording_build_id(const struct recording *recording, con
 	const struct build_id *id = injected_id(recording, path);
 
 	/* The kernel's mapping has the name of its first symbol appended. */
-	if (!starts_with(path, PERF_KERNEL_NAME))
+	if (!text_starts_with(path, PERF_KERNEL_NAME))
 		return id ?: listed_id(recording, path);
 	id = id ?: injected_id(recording, PERF_KERNEL_NAME);
 	id = id ?: listed_id(recording, path);

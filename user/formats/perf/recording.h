@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "formats/perf/format.h"
-#include "formats/perf/reader.h"
+#include "formats/perf/read_options.h"
 
 #define MAX_ATTRS 8192
 #define WRITTEN_NOW (-1)
@@ -22,6 +22,7 @@ struct attr {
 	u16 max_stack;
 	bool by_frequency, sample_id_all, comm_exec;
 	bool ours; /* it bears KTALLY_SIGNATURE */
+	u64 config2;
 };
 
 struct recording {
@@ -39,10 +40,11 @@ struct recording {
 	/* NULL or 0 if not recorded. */
 	const char *version, *command, *machine, *hostname, *os_release;
 	u32 cpu_count;
-	int clock; /* -1 if not recorded */
+	int clock;	  /* -1 if not recorded */
+	u64 clock_moment; /* when it was tied to the wall clock; ktally does that at the start */
 	s64 realtime_offset;
 	s64 written_ns;	 /* wall clock; for a live pipe, WRITTEN_NOW */
-	bool recognized; /* as made on this machine, after so many trials */
+	bool recognized; /* shown to be from this machine; `trials` counts the files tried */
 	u32 trials;
 
 	bool in_parts; /* its samples are in other files of its folder */
@@ -73,20 +75,15 @@ int recording_add_attr(struct recording *recording, const struct attr *attr, u64
 int recording_add_id(struct recording *recording, u64 id, size_t attr, struct ktally_error *err);
 /* With a single attr ids do not matter. NULL if there is no such attr. */
 struct attr *recording_find_attr(const struct recording *recording, u64 id);
-/* The same as an index, for records that go to the first attr if theirs is unknown. */
+/* Like recording_find_attr(), but returns an index, which is 0 if the id is unknown. */
 u32 recording_attr_index(const struct recording *recording, u64 id);
 
 /* An entry of the list of build-ids. `size` is 0 if not recorded; `misc` is its record's. */
 int recording_list_build_id(struct recording *recording, const char *path,
 			    const u8 bytes[PERF_BUILD_ID_SIZE], size_t size, u32 misc,
 			    struct ktally_error *err);
-/* Injected or listed; NULL if neither. */
+/* The build-id that the user gave for this path, or else the one in the list. NULL if neither. */
 const struct build_id *recording_build_id(const struct recording *recording, const char *path);
-
-static inline bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 /* Whether all its records have a time, and not only its samples. */
 static inline bool attr_times_all(const struct attr *attr)

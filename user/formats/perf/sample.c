@@ -32,7 +32,9 @@ static inline u64 word_at(const struct recording *recording, const struct record
 	return load_u64(record->body + index * sizeof(u64), recording->swap);
 }
 
-/* perf sees to it that all attrs have the id in the same place. */
+/*
+ * perf makes sure that the id is at the same position for all attrs, so the first attr shows where.
+ */
 bool sample_identify(const struct recording *recording, struct timed_record *timed)
 {
 	const struct attr *attr = recording->attrs.items;
@@ -197,7 +199,7 @@ static void take_user_registers(struct cursor *cursor, const struct attr *attr,
 	detail->registers = buffers->registers;
 }
 
-/* Room of a fixed size, then how much of it was filled. */
+/* The field is a buffer of a fixed size, followed by the number of bytes in it that were filled. */
 static void take_user_stack(struct cursor *cursor, struct sample_detail *detail)
 {
 	u64 room = cursor_u64(cursor), filled;
@@ -251,7 +253,7 @@ int sample_decode(const struct recording *recording, const struct timed_record *
 	struct event *event = &sample->event;
 	u64 type = attr->sample_type;
 
-	/* Compilers would use "rep stos", which takes as long as all the decoding. */
+	/* For memset() compilers emit "rep stos", which takes as long as all the decoding. */
 	explicit_bzero(sample, sizeof(*sample));
 	sample->misc = record->record.misc;
 	event->sample.sampler = record->attr;

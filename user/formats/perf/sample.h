@@ -21,13 +21,16 @@ int sample_decode(const struct recording *recording, const struct timed_record *
 		  struct sample_buffers *buffers, struct raw_sample *sample,
 		  struct ktally_error *err);
 
-/* A count and that many addresses. Returns 0 or -ENOMEM; a bad count marks the cursor. */
+/*
+ * Reads a count and that many addresses. Returns 0 or -ENOMEM. A bad count sets the cursor's
+ * `overrun`.
+ */
 int sample_take_chain(struct cursor *cursor, struct sample_buffers *buffers, const u64 **chain,
 		      size_t *size);
 
 /*
- * Takes pid, tid, time and cpu from the end of what follows a record's own fields, if they are
- * there. Returns the index of the record's attr, or 0.
+ * The kernel appends pid, tid, time and cpu to records that are not samples. Reads those that are
+ * there from the end of `rest`. Returns the index of the record's attr, or 0.
  */
 u32 sample_decode_trailer(const struct recording *recording, const struct cursor *rest,
 			  struct event *event);

@@ -161,7 +161,9 @@ static int next_outer(struct scanner *scanner, struct record *record, struct kta
 	if (got == size)
 		return 1;
 	stop_at_cut(scanner, offset);
-	/* Its start may still hold whole records. */
+	/*
+	 * The record is cut, but if it is a compressed one, its start may still hold whole records.
+	 */
 	record->size = (u32)got - (u32)HEADER_SIZE;
 	return is_compressed(record) && record->size > sizeof(u64);
 }
@@ -283,7 +285,10 @@ static int unwrap(struct scanner *scanner, struct record *record, struct ktally_
 	case RECORD_AUXTRACE:
 		return note_trailing(scanner, record, err);
 	case RECORD_TRACING_DATA:
-		/* In the file layout it is simpleperf's, which has the data inside. */
+		/*
+		 * In the file layout this record comes from simpleperf, which puts the data inside
+		 * it.
+		 */
 		return scanner->extent.pipe ? note_trailing(scanner, record, err) : 1;
 	default:
 		return 1;

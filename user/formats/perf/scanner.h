@@ -1,6 +1,7 @@
 /* Cuts the data of a perf.data into records, undoing compression and splitting. */
 #pragma once
 
+#include "base/input.h"
 #include "formats/perf/cursor.h"
 #include "formats/perf/recording.h"
 
@@ -20,7 +21,7 @@ struct data_extent {
 
 struct scanner;
 
-/* With `outer_only`, compressed records are passed over. */
+/* With `outer_only`, compressed records are skipped. */
 int scanner_new(struct input *input, const struct recording *recording,
 		const struct data_extent *extent, bool outer_only, struct scanner **scanner,
 		struct ktally_error *err);

@@ -167,7 +167,8 @@ static int parse_clock(struct recording *recording, struct cursor *cursor,
 		return 0;
 	recording->clock = (int)(cursor_u32(cursor) & INT32_MAX);
 	wall = cursor_u64(cursor);
-	recording->realtime_offset = (s64)(wall - cursor_u64(cursor));
+	recording->clock_moment = cursor_u64(cursor);
+	recording->realtime_offset = (s64)(wall - recording->clock_moment);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Header features. The parsers mark the cursor if the contents do not fit. */
+/* Parses the features of the header. If the contents do not fit, the cursor's `overrun` is set. */
 #pragma once
 
 #include "formats/perf/cursor.h"
@@ -11,6 +11,8 @@ int feature_parse(struct recording *recording, u64 feature, struct cursor *conte
 /* The body of one BUILD_ID record. */
 int feature_parse_build_id(struct recording *recording, u32 misc, struct cursor *body,
 			   struct ktally_error *err);
-/* A list of old perf's names, each for the attrs of one config. */
+/*
+ * Old perf lists event names apart from the attrs. Each name applies to the attrs with its config.
+ */
 int feature_parse_event_types(struct recording *recording, struct cursor *types,
 			      struct ktally_error *err);

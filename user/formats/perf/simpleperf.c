@@ -125,7 +125,10 @@ int simpleperf_parse_meta_info(struct recording *recording, struct cursor *curso
 {
 	const char *events = "";
 
-	/* This feature and the moving back of return addresses came in the same year. */
+	/*
+	 * Versions of simpleperf that write this feature are taken to move return addresses back
+	 * themselves. The two changes date from the same year.
+	 */
 	recording->simpleperf = recording->returns_adjusted = true;
 	while (cursor_left(cursor) && *cursor->at) {
 		const char *key = cursor_string(cursor), *value = cursor_string(cursor);
@@ -238,7 +241,10 @@ static int parse_dso(struct recording *recording, struct cursor *body, struct kt
 	struct map_entry *entry;
 	struct dso *dso;
 
-	/* The first version has the path here. A long path has no NUL so early; an address has. */
+	/*
+	 * The first version of this record has the path here, and later ones have an address first.
+	 * An address has a zero among its 8 bytes, and a long path does not.
+	 */
 	if (cursor_left(body) > sizeof(u64) && memchr(body->at, 0, sizeof(u64)))
 		lowest_address = cursor_u64(body);
 	dso = add_dso(recording, cursor_string(body), (u32)kind, lowest_address);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "analysis/summary.h"
+#include "base/text.h"
 #include "formats/perf/mappings.h"
 #include "formats/perf/origin.h"
 
@@ -26,8 +28,9 @@ struct stream {
 	struct stream_info info;
 	struct sampler *samplers;
 	struct tally *tallies; /* one for each sampler */
-	const char *comments[2];
+	const char *comments[3];
 
+	bool awaits_stack; /* see judge_marks() */
 	bool flags_execs;
 	u32 loss_type; /* the one kind of record that counts losses */
 	u64 lost, lost_otherwise, dropped;
@@ -137,6 +140,36 @@ static u32 loss_type_of(const char *version)
 						       : PERF_RECORD_LOST;
 }
 
+/* ktally 0.1 wrote a host's name only into live recordings, and not into the files of `convert`. */
+static bool is_old_live_recording(const struct recording *recording)
+{
+	const struct attr *attr = recording->attrs.items;
+
+	return attr->ours && attr->config2 == MARKS_UNSTATED && recording->hostname &&
+	       text_starts_with(recording->version ?: "", "ktally ");
+}
+
+static void add_accounted_comment(struct stream *stream)
+{
+	stream->comments[stream->info.comment_count++] = ACCOUNTED_COMMENT;
+}
+
+/*
+ * A live recording marks every loss and cut stack, unless it was made without stacks. Only the
+ * agent can do that, and its files have no command line. For those we wait to see a stack.
+ */
+static void judge_marks(struct stream *stream)
+{
+	const struct recording *recording = stream->recording;
+	const struct attr *attr = recording->attrs.items;
+	bool is_old = is_old_live_recording(recording);
+
+	if ((attr->ours && attr->config2 == MARKS_COMPLETE) || (is_old && recording->command))
+		add_accounted_comment(stream);
+	else
+		stream->awaits_stack = is_old;
+}
+
 static int stream_begin(struct stream *stream, struct ktally_error *err)
 {
 	const struct recording *recording = stream->recording;
@@ -146,17 +179,23 @@ static int stream_begin(struct stream *stream, struct ktally_error *err)
 					     .realtime_offset = recording->realtime_offset,
 					     .comments = stream->comments,
 					     .machine = recording->machine };
+	if (recording->attrs.items[0].ours)
+		stream->info.start_time = recording->clock_moment;
 	stream->loss_type = loss_type_of(recording->version);
 	stream->mappings.as_recorded |= recording->attrs.items[0].ours || recording->simpleperf;
 	status = describe_samplers(stream, err);
 	status = status ?: add_comment(stream, "perf-version:", recording->version, err);
 	status = status ?: add_comment(stream, "perf-command:", recording->command, err);
+	judge_marks(stream);
 	stream->begun = true;
 	origin_tell(recording, stream->last_time);
 	return status ?: stream->sink->begin(stream->sink->context, &stream->info, err);
 }
 
-/* Clears the way for an event other than a mapping. */
+/*
+ * Before any event that is not a mapping: begins the stream, or sends the mappings that are held
+ * back.
+ */
 static inline int stream_prepare(struct stream *stream, struct ktally_error *err)
 {
 	if (!stream->begun)
@@ -178,7 +217,7 @@ static enum cpu_mode mode_of_context(u64 context)
 	return context == PERF_CONTEXT_USER ? MODE_USER : MODE_UNKNOWN;
 }
 
-/* A stack in the making: the sampled address, then kernel frames, then user frames. */
+/* A stack that is being built: the sampled address, then kernel frames, then user frames. */
 struct chain {
 	u64 *frames;
 	u32 depth, kernel_depth;
@@ -188,7 +227,10 @@ struct chain {
 
 static inline void chain_add(struct chain *chain, enum cpu_mode context, u64 address)
 {
-	/* Kernel frames over a user address belong to a later moment: the interrupt came late. */
+	/*
+	 * Skip kernel frames that follow a user address. The interrupt came late, so they show a
+	 * later moment.
+	 */
 	if (context == MODE_UNKNOWN ||
 	    (context == MODE_KERNEL && chain->depth > chain->kernel_depth))
 		return;
@@ -289,6 +331,11 @@ int stream_sample(struct stream *stream, struct raw_sample *raw, struct ktally_e
 	sample->detail = &raw->detail;
 	if (raw->chain_size && set_stack(stream, attr, raw))
 		return error_no_memory(err);
+	if (stream->awaits_stack &&
+	    (sample->truncated || sample->kernel_depth > 1 || sample->user_depth > 1)) {
+		stream->awaits_stack = false;
+		add_accounted_comment(stream);
+	}
 	stream->tallies[sample->sampler].samples += sample->count;
 	stream->tallies[sample->sampler].weight += sample->weight;
 	return stream_send(stream, &raw->event, err);
@@ -343,7 +390,7 @@ static int stream_fork(struct stream *stream, const struct event *event, u32 mis
 
 	if (event->pid == event->task.parent_pid)
 		return stream_send(stream, event, err);
-	/* A process that perf found running has long parted from its parent's mappings. */
+	/* A process that was running before perf started no longer has its parent's mappings. */
 	if (made_up)
 		return 0;
 	return mappings_inherit(&stream->mappings, event->pid, err)
@@ -426,7 +473,7 @@ int stream_end(struct stream *stream, struct ktally_error *err)
 		log_warn(recording->options->log,
 			 "%s: left out %" PRIu64 " samples that belong to none of its events",
 			 recording->name, stream->dropped);
-	/* A kernel before 6.0 gives perf no sums to write. */
+	/* Before Linux 6.0 the kernel does not count lost samples, so perf has no sums to write. */
 	if (stream->lost_otherwise && !stream->lost && stream->loss_type != PERF_RECORD_LOST)
 		log_warn(recording->options->log,
 			 "%s: %" PRIu64

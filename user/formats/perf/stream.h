@@ -16,10 +16,10 @@ struct raw_sample {
 	size_t chain_size;
 	u16 misc;
 
-	const u64 *deferred; /* the user frames, where the chain has only a promise of them */
+	const u64 *deferred; /* user frames that came in a later record; may be NULL */
 	size_t deferred_size;
 	bool weight_only;  /* adds its weight to an earlier sample */
-	bool exact_weight; /* even 0 is meant */
+	bool exact_weight; /* a weight of 0 really means 0 */
 };
 
 /* enum sample_field, from perf's sample_type. */

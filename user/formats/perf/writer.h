@@ -1,4 +1,4 @@
-/* An event stream as perf.data. */
+/* An event stream as perf.data. Script frames are left out, with a warning. */
 #pragma once
 
 #include <stdio.h>
@@ -10,6 +10,8 @@ struct perf_writer;
 struct perf_writer_options {
 	const char *const *command; /* the command line to note in the header, ended by NULL */
 	const struct ktally_log *log;
+	/* Leave out the stacks, because perf2bolt cannot read samples that have them. */
+	bool flat;
 };
 
 /*
@@ -22,3 +24,5 @@ struct perf_writer *perf_writer_new(FILE *out, const struct perf_writer_options 
 void perf_writer_free(struct perf_writer *writer);
 
 struct event_sink perf_writer_sink(struct perf_writer *writer);
+/* Whether it has left out any script frames. */
+bool perf_writer_has_omitted(const struct perf_writer *writer);

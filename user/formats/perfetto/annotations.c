@@ -33,7 +33,10 @@ enum frame_role annotation_role(const char *path, const char *name)
 
 enum frame_role annotator_step(struct annotator *annotator, enum frame_role role)
 {
-	/* The trampoline calls a native method, which is of interest even in the runtime. */
+	/*
+	 * The trampoline calls a native method. That method gets no tag, even if it is part of the
+	 * runtime.
+	 */
 	if (annotator->after_trampoline) {
 		*annotator = (struct annotator){ .managed = true };
 		return ROLE_NATIVE;

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-/* What a frame is by itself. */
+/* The role of a frame, judged without looking at its callers. */
 enum frame_role {
 	ROLE_NATIVE,
 	ROLE_TRAMPOLINE,
@@ -14,14 +14,17 @@ enum frame_role {
 	ROLE_INTERPRETER,
 };
 
-/* What the frames nearer the root have shown. Starts as all zeroes. */
+/* What is known from the frames nearer the root. Starts as all zeroes. */
 struct annotator {
 	bool managed, after_trampoline;
 };
 
 /* `name` is as stored, not demangled. */
 enum frame_role annotation_role(const char *path, const char *name);
-/* Takes a stack's frames from the root. Gives the role to show, or ROLE_NATIVE for none. */
+/*
+ * Call this for each frame of a stack, from the root. Returns the role to show, or ROLE_NATIVE for
+ * none.
+ */
 enum frame_role annotator_step(struct annotator *annotator, enum frame_role role);
-/* What follows the name. */
+/* The tag that is appended to the frame's name. */
 const char *annotation_suffix(enum frame_role role);

@@ -17,6 +17,7 @@ enum {
 	MAPPING_END,
 	MAPPING_OFFSET,
 	MAPPING_BIAS,
+	MAPPING_IS_INTERPRETER,
 	MAPPING_PATH
 };
 enum {
@@ -27,7 +28,10 @@ enum {
 	FRAME_LINE
 };
 
-/* The first definition of an id holds. Its words are `head` and then `tail`. */
+/*
+ * Stores a definition, made of the words of `head` and then `tail`. An id keeps its first
+ * definition.
+ */
 static void define(struct id_tables *tables, struct reading *reading, struct map *table, u64 id,
 		   const u64 *head, size_t head_count, const u64 *tail, size_t tail_count)
 {
@@ -67,8 +71,9 @@ void id_tables_add_interned(struct id_tables *tables, struct reading *reading,
 	define_texts(reading, &tables->files, interned->files, interned->n_files);
 	for (size_t i = 0; i < interned->n_mappings; i++) {
 		const Pfread__Mapping *mapping = interned->mappings[i];
-		const u64 head[] = { mapping->build_id, mapping->start, mapping->end,
-				     mapping->offset, mapping->load_bias };
+		const u64 head[] = { mapping->build_id,	 mapping->start,
+				     mapping->end,	 mapping->offset,
+				     mapping->load_bias, mapping->interpreter != 0 };
 
 		define(tables, reading, &tables->mappings, mapping->id, head, ARRAY_SIZE(head),
 		       mapping->path_parts, mapping->n_path_parts);
@@ -138,7 +143,7 @@ static bool find_string(const struct id_tables *tables, const struct map *table,
 	return entry || !id;
 }
 
-/* Each part follows a slash. The path ends where a part is undefined. */
+/* Joins the parts with a slash before each. The path ends at the first part that is undefined. */
 static u32 join_path(struct reading *reading, const struct id_tables *tables, const u64 *parts,
 		     size_t count)
 {
@@ -183,6 +188,7 @@ static u32 make_mapping(struct catalog *catalog, struct id_tables *tables, const
 		.end = words[MAPPING_END],
 		.offset = words[MAPPING_OFFSET],
 		.load_bias = words[MAPPING_BIAS],
+		.is_interpreter = words[MAPPING_IS_INTERPRETER],
 	};
 
 	if (!find_string(tables, &tables->build_ids, words[MAPPING_BUILD_ID], &mapping.build_id))

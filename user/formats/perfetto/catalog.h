@@ -1,6 +1,7 @@
 /*
- * From the ids of a sequence, which come and go, to the catalog: the distinct stacks, frames and
- * mappings that samples have used. Its ids start at 1.
+ * Each sequence of a trace has its own ids, and may reset them at any time. The catalog holds the
+ * distinct stacks, frames and mappings that samples have used, under ids that last. Those start at
+ * 1.
  */
 #pragma once
 
@@ -9,11 +10,12 @@
 /* Names are strings of the reading. */
 struct catalog_mapping {
 	u64 start, end, offset, load_bias;
+	u64 is_interpreter; /* as wide as the rest, to keep the struct free of padding */
 	u32 path, build_id;
 };
 
 struct catalog_frame {
-	u64 address; /* as linked */
+	u64 address; /* the address as linked, not as loaded */
 	u32 mapping, name, file, line;
 };
 
@@ -26,7 +28,7 @@ struct catalog {
 /* Definitions as they were read. They may come in any order. Starts as all zeroes. */
 struct id_tables {
 	struct map names, build_ids, path_parts, files, mappings, frames, stacks;
-	bool one_string_table; /* `names` serves for all */
+	bool one_string_table; /* `names` holds all kinds of string */
 	struct arena arena;
 };
 
@@ -38,7 +40,10 @@ void id_tables_add_inline(struct id_tables *tables, struct reading *reading,
 void id_tables_free(struct id_tables *tables);
 
 void catalog_free(struct catalog *catalog);
-/* The stack that `tables` know as `id`, or 0 if it is empty or any of it is undefined. */
+/*
+ * Adds the stack that `tables` know as `id`, and returns its id in the catalog. Returns 0 if the
+ * stack is empty, or if any part of it is undefined.
+ */
 u32 catalog_add_stack(struct catalog *catalog, struct id_tables *tables, u64 id);
 
 /* Root first. */

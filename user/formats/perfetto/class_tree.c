@@ -4,7 +4,7 @@
 
 /*
  * Each node becomes a sample with its whole path, so a linked list costs the square of its length.
- * Paths are cut at a depth, and wherever they are once the tree has cost its share.
+ * Paths are therefore cut at MAX_DEPTH, and all new paths are cut once the tree has cost MAX_COST.
  */
 #define MAX_DEPTH 4096
 #define MAX_COST (UINT64_C(1) << 26)
@@ -81,10 +81,10 @@ static u32 add_child(struct search *search, u32 parent, u32 label)
 	return number;
 }
 
-/* Counts one thing below `parent`, and gives the node that took it. */
+/* Counts one object under the child of `parent` that has this label, and returns that node. */
 static u32 count_below(struct search *search, u32 parent, u32 label, u64 size)
 {
-	/* It is the first label of every tree. */
+	/* [deeper] is always the first label of a tree. */
 	const u32 deeper = 1;
 	struct class_tree *tree = search->tree;
 	u32 number = parent != GRAPH_NONE && tree->nodes.items[parent].label == deeper

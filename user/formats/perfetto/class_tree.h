@@ -5,7 +5,7 @@
 
 enum label_kind {
 	CLASS_OBJECTS,
-	CLASS_NATIVE_MEMORY, /* that such objects own */
+	CLASS_NATIVE_MEMORY, /* native memory that such objects own */
 	CLASS_DEEPER,	     /* all that lies below the point at which a path was cut */
 };
 
@@ -28,6 +28,6 @@ struct class_tree {
 	VEC(struct class_node) nodes;
 };
 
-/* Takes a finished graph, to which the tree does not refer. */
+/* The graph must be finished. The tree keeps no pointer into it. */
 void class_tree_build(struct class_tree *tree, const struct heap_graph *graph);
 void class_tree_free(struct class_tree *tree);

@@ -1,15 +1,17 @@
 #include "formats/perfetto/clocks.h"
 
+#include "base/search.h"
+
 #define BOOT_CLOCK 6
 /* These ids mean something else in each sequence. */
 #define FIRST_PRIVATE_CLOCK 64
 #define LAST_PRIVATE_CLOCK 127
-/* The most snapshots through which a clock is tied to the trace's. */
+/* A clock may be linked to the trace's clock through at most this many snapshots. */
 #define MAX_HOPS 4
 
 struct tie {
 	u64 ns;
-	u64 offset; /* to trace time; wraps */
+	u64 offset; /* add this to get trace time; the sum may wrap */
 };
 
 struct trace_clock {
@@ -81,23 +83,18 @@ struct stamp clocks_stamp(struct clocks *clocks, u32 sequence, u32 id, u64 time)
 	return stamp;
 }
 
-/* By the last snapshot that is not later, or else the first. */
+/* Converts with the last snapshot that is not later than `ns`, or else with the first one. */
 static u64 to_trace_time(const struct trace_clock *clock, u64 ns)
 {
-	size_t low = 0, high = clock->ties.count;
+	size_t count = clock->ties.count;
+	size_t next = search_first_not(i, 1, count, clock->ties.items[i].ns <= ns);
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (clock->ties.items[middle].ns <= ns)
-			low = middle;
-		else
-			high = middle;
-	}
-	return high ? ns + clock->ties.items[low].offset : ns;
+	return count ? ns + clock->ties.items[next - 1].offset : ns;
 }
 
-/* Ties the clocks of one snapshot to one of them that has this rank. */
+/*
+ * If the snapshot has a clock of this rank, links its other clocks to trace time through that one.
+ */
 static void tie_snapshot(struct clocks *clocks, const struct clock_value *first,
 			 const struct clock_value *end, u32 rank)
 {
@@ -163,4 +160,24 @@ bool clocks_convert(const struct clocks *clocks, struct stamp stamp, s64 *time)
 	else
 		return false;
 	return true;
+}
+
+u64 clocks_first_snapshot(const struct clocks *clocks)
+{
+	u64 first = UINT64_MAX;
+
+	vec_for_each(value, &clocks->values) {
+		if (value->clock->rank == 1)
+			first = MIN_OF(first, value->ns);
+	}
+	return first <= INT64_MAX ? first : 0;
+}
+
+s64 clocks_wall_time(const struct clocks *clocks, u64 time)
+{
+	const struct trace_clock *wall = map_get(&clocks->clocks, PERFETTO_WALL_CLOCK);
+
+	if (!wall || !wall->rank)
+		return 0;
+	return MAX_OF((s64)(time - (wall->ties.count ? wall->ties.items[0].offset : 0)), 0);
 }

@@ -2,7 +2,8 @@
 
 struct count_key {
 	u64 stack;
-	u64 process; /* an index of `processes` */
+	u64 process;	    /* an index of `processes` */
+	struct stamp stamp; /* all zeroes unless times are needed */
 };
 
 struct sampled_process {
@@ -66,7 +67,10 @@ void cpu_samples_add(struct cpu_samples *samples, struct sample_counts *waiting,
 		process->first.ns = MIN_OF(process->first.ns, stamp.ns);
 		process->last.ns = MAX_OF(process->last.ns, stamp.ns);
 	}
-	add_count(reading, waiting, (struct count_key){ sample->stack, number->value - 1 }, 1);
+	if (!reading->options->keep_times && !time_range_is_set(&reading->options->range))
+		stamp = (struct stamp){ 0 };
+	add_count(reading, waiting, (struct count_key){ sample->stack, number->value - 1, stamp },
+		  1);
 }
 
 void cpu_samples_settle(struct cpu_samples *samples, struct sample_counts *waiting,
@@ -106,7 +110,9 @@ void cpu_samples_deliver(struct cpu_samples *samples, const struct clocks *clock
 		reading_ok(samples->reading,
 			   vec_push(&samples->processes.items[key->process].counts, i));
 	}
-	/* Counts need no times, so a clock that cannot be converted only leaves these 0. */
+	/*
+	 * Counting needs no times. If a clock cannot be converted, the profile's times just stay 0.
+	 */
 	vec_for_each(process, &samples->processes) {
 		clocks_convert(clocks, process->first, &process->subject.first_time);
 		clocks_convert(clocks, process->last, &process->subject.last_time);
@@ -117,7 +123,13 @@ void cpu_samples_deliver(struct cpu_samples *samples, const struct clocks *clock
 			results_begin(results, &process->subject, types);
 		vec_for_each(index, &process->counts) {
 			const struct count_key *key = intern_data(&counts->keys, *index);
+			s64 time = -1;
 
+			clocks_convert(clocks, key->stamp, &time);
+			if (!reading_is_in_range(samples->reading, time))
+				continue;
+			if (samples->reading->options->keep_times)
+				results_set_time(results, time);
 			results_add(results, (u32)key->stack, &counts->counts.items[*index]);
 		}
 	}

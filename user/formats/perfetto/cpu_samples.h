@@ -22,10 +22,13 @@ void sample_counts_free(struct sample_counts *counts);
 void cpu_samples_free(struct cpu_samples *samples);
 
 bool cpu_sample_has_stack(const Pfread__Sample *sample);
-/* `waiting` is the sequence's, and counts by its ids, which may be defined only later. */
+/*
+ * `waiting` belongs to the sequence. It counts by the sequence's own stack ids, because those may
+ * be defined only later.
+ */
 void cpu_samples_add(struct cpu_samples *samples, struct sample_counts *waiting,
 		     const Pfread__Sample *sample, struct stamp stamp);
-/* Empties `waiting`. To be called before the sequence's tables are dropped. */
+/* Moves the counts out of `waiting`. Call it before the sequence's tables are dropped. */
 void cpu_samples_settle(struct cpu_samples *samples, struct sample_counts *waiting,
 			struct id_tables *tables);
 

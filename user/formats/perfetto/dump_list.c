@@ -52,7 +52,7 @@ static void refuse_sum(struct reading *reading, const struct subject *dumps, siz
 		reading_fail(
 			reading, -EINVAL,
 			"process %u has %zu dumps of its %.40s heap, which must not be summed; "
-			"convert them all with --split, or one with --timestamps: %s",
+			"convert's --split writes them all; or choose one with --timestamps: %s",
 			repeated->pid, list.count, heap, list.text);
 	free(heap);
 }
@@ -83,8 +83,10 @@ void dump_list_check(struct reading *reading, struct subject *dumps, size_t coun
 	}
 	results_check_count(reading, selected);
 	if (!times.count)
-		reading_fail(reading, -ENODATA,
-			     "no dump was taken at a time that --timestamps gives; there are: %s",
+		reading_fail(reading, -ENODATA, "no dump was taken %s; there are: %s",
+			     time_range_is_set(&options->range)
+				     ? "within the time range, so choose one with --timestamps"
+				     : "at a time that --timestamps gives",
 			     list_times(reading, dumps, count, NULL).text);
 	for (size_t i = 0; !reading->status && i < options->timestamp_count; i++) {
 		if (!map_find(&times, options->timestamps[i]))

@@ -1,10 +1,10 @@
-/* Whether the dumps that the options select can be delivered. */
+/* Checks that the heap dumps which the options select can be turned into profiles. */
 #pragma once
 
 #include "formats/perfetto/results.h"
 
 /*
- * Takes all dumps, and sorts them. Fails, with their list, if the timestamps select none, or if
- * several of one heap would have to be summed.
+ * Sorts the dumps, which must be all of the trace's. Fails with a list of them if the timestamps
+ * select none, or if several dumps of one heap would have to be summed.
  */
 void dump_list_check(struct reading *reading, struct subject *dumps, size_t count);

@@ -126,7 +126,7 @@ static void add_object(struct heap_graph *graph, const Pfread__Graph__Object *gi
 		graph->objects.items[number] = object;
 }
 
-/* A search for an id misses the caches, so those of the next objects are begun together. */
+/* Looking up an id usually misses the CPU's caches, so prefetch for a batch of objects first. */
 static void add_objects(struct heap_graph *graph, Pfread__Graph__Object *const *given, size_t count)
 {
 	for (size_t first = 0; first < count && !graph->reading->status; first += OBJECT_BATCH) {
@@ -312,7 +312,7 @@ bool heap_graph_is_strong(const struct heap_graph *graph, const struct graph_obj
 	       !is_field(graph, object, edge, FIELD_REFERENT);
 }
 
-/* Takes and gives GRAPH_NONE for null. */
+/* Follows a field of an object. GRAPH_NONE stands for null, as the argument and as the result. */
 static u32 follow(const struct heap_graph *graph, u32 number, enum known_field field)
 {
 	const struct graph_object *object;

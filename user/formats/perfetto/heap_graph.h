@@ -1,6 +1,6 @@
 /*
- * A Java heap graph, as compact as it can be held until its types arrive, which may be last.
- * Objects, types and fields are numbered from 0 in order of first mention.
+ * A Java heap graph. It must stay in memory until its types arrive, which may be last, so it is
+ * kept compact. Objects, types and fields are numbered from 0 in order of first mention.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct graph_object {
 	u32 type; /* GRAPH_NONE if the object has only been referred to */
 	u32 first_edge, edge_count;
 	u8 root;	   /* enum root_type */
-	bool names_fields; /* otherwise its edges' fields are positions among its type's */
+	bool names_fields; /* if false, an edge's field is a position among its type's fields */
 	bool preloaded;	   /* from the zygote or the boot image */
 };
 
@@ -65,7 +65,7 @@ struct heap_graph {
 
 void heap_graph_free(struct heap_graph *graph);
 void heap_graph_add(struct heap_graph *graph, const Pfread__Graph *packet);
-/* Ends the packets: marks the roots, and completes the types and sizes. */
+/* Call this after the last packet. It marks the roots, and completes the types and sizes. */
 void heap_graph_finish(struct heap_graph *graph);
 
 /* Whether an edge of `object` keeps its target alive. */

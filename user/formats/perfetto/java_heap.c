@@ -65,7 +65,7 @@ void java_heaps_abandon(struct java_heaps *heaps, struct open_graph **open)
 	end_graph(heaps, open);
 }
 
-/* The end of a graph can be lost, and the next one follow in the same sequence. */
+/* The end of a graph can be lost, and the next graph then follows in the same sequence. */
 static bool begins_another(const struct open_graph *open, const Pfread__Graph *packet, u32 pid,
 			   struct stamp stamp)
 {
@@ -148,7 +148,7 @@ static void deliver_tree(struct results *results, const struct class_tree *tree)
 	free(frames);
 }
 
-/* 0 for graphs of one process and time, which are parts of one dump. */
+/* Graphs of the same process and time compare equal, because they are parts of one dump. */
 static int compare_subjects(const struct java_dump *a, const struct java_dump *b)
 {
 	return COMPARE(a->subject.pid, b->subject.pid)

@@ -18,7 +18,7 @@ void java_heaps_free(struct java_heaps *heaps);
 /* `*open` is the sequence's, and is NULL between graphs. */
 void java_heaps_add(struct java_heaps *heaps, struct open_graph **open, const Pfread__Graph *packet,
 		    struct stamp stamp);
-/* Makes the best of a graph whose end is missing, if there is one. */
+/* If a graph is still open, uses what has arrived of it. */
 void java_heaps_abandon(struct java_heaps *heaps, struct open_graph **open);
 
 void java_heaps_deliver(struct java_heaps *heaps, const struct clocks *clocks,

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "store/symbolize.h"
 #include "symbols/demangle.h"
 #include "symbols/source_line.h"
-#include "symbols/symbolize.h"
 
 /* An id of this size is a Breakpad module's, and is text already. */
 #define TEXT_BUILD_ID_SIZE 33
@@ -92,8 +92,13 @@ static struct profile_mapping spell_mapping(struct names *names,
 	struct profile_mapping mapping = { given->start, given->end, given->offset, 0, 0, 0 };
 	char hex[2 * LONGEST_BUILD_ID + 1];
 
-	/* [vdso] and its like are no files, and got their slash only from the format. */
+	/*
+	 * [vdso] and similar names are not files. Their slash comes only from the way paths are
+	 * stored.
+	 */
 	mapping.path = profile_add_string(names->profile, path + (strncmp(path, "/[", 2) == 0));
+	if (given->is_interpreter)
+		profile_mark_interpreter(names->profile, mapping.path);
 	text_to_hex((const u8 *)id, size, hex);
 	mapping.build_id =
 		profile_add_string(names->profile, size == TEXT_BUILD_ID_SIZE ? id : hex);

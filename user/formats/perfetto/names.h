@@ -1,6 +1,7 @@
 /*
- * Names for the catalog's frames: from symbol packets, else the frame's own, else from the binary.
- * They are found once, in a profile without samples, however many dumps then use them.
+ * Finds names for the catalog's frames: from symbol packets, or else from the frame itself, or else
+ * from the binary. Each name is found once and kept in a profile without samples, however many
+ * dumps use it.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct named_frame {
 struct names {
 	struct reading *reading;
 	struct profile *profile;
-	struct intern addresses;	/* that symbol packets speak of */
+	struct intern addresses;	/* the addresses that symbol packets name */
 	struct map lines;		/* by their number */
 	VEC(struct named_frame) frames; /* by the catalog's id - 1 */
 };

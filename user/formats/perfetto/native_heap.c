@@ -20,7 +20,10 @@ struct heap_counts {
 	u64 of[COUNTER_COUNT];
 };
 
-/* While its dump is open, this has the sequence's id of the stack and the counters as given. */
+/*
+ * While its dump is open, `stack` is the sequence's own id, and the counters are as the trace gives
+ * them.
+ */
 struct heap_change {
 	s64 time;
 	u64 stack;
@@ -88,7 +91,7 @@ bool native_heap_has_samples(const Pfread__Heap *packet)
 static struct heap_counts counts_of(const Pfread__Heap__Dump *dump,
 				    const Pfread__Heap__Counters *given)
 {
-	/* Recorders too old to state their interval also wrote a wrong count for the peak. */
+	/* Old recorders, known by not stating their interval, wrote a wrong count for the peak. */
 	if (given->has_peak_bytes)
 		return (struct heap_counts){ { dump->requested_interval ? given->peak_count : 0,
 					       given->peak_bytes } };
@@ -177,7 +180,7 @@ void native_heaps_add(struct native_heaps *heaps, u32 sequence, struct open_dump
 	open_dump_free(dump);
 }
 
-/* 0 for changes of one dump. */
+/* Changes that belong to the same dump compare equal. */
 static int compare_dumps(const struct heap_change *a, const struct heap_change *b)
 {
 	return COMPARE(a->pid, b->pid) ?: COMPARE(a->time, b->time) ?: COMPARE(a->heap, b->heap);
@@ -221,7 +224,7 @@ static void order_by_trace_time(struct native_heaps *heaps, const struct clocks 
 	heaps->changes.count = 0;
 }
 
-/* Gives the types that suit all of the selected dumps. */
+/* Returns the sample types that suit all of the selected dumps. */
 static const char *const *check_selection(struct native_heaps *heaps)
 {
 	struct reading *reading = heaps->reading;
@@ -244,7 +247,9 @@ static const char *const *check_selection(struct native_heaps *heaps)
 	return common;
 }
 
-/* Each dump repeats the stacks of those before it, so a small trace can ask for a great deal. */
+/*
+ * Each dump repeats the stacks of those before it, so a small trace can make very large profiles.
+ */
 static void check_size(struct native_heaps *heaps)
 {
 	struct reading *reading = heaps->reading;

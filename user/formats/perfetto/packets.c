@@ -129,7 +129,7 @@ static bool next_inflated(struct packets *packets, ProtobufCBinaryData *body)
 	return true;
 }
 
-/* Takes the result of the read that came up short. */
+/* Handles a read that came up short. `got` is what that read returned. */
 static bool end_input(struct packets *packets, ssize_t got)
 {
 	struct reading *reading = packets->reading;
@@ -183,7 +183,10 @@ const Pfread__Packet *packets_next(struct packets *packets)
 		if (!packet || !(packet->has_zlib_packets || packet->has_zstd_packets))
 			return packet;
 		packets->inflated.count = packets->inflated_at = 0;
-		/* No recorder compresses twice, and each level would multiply the size. */
+		/*
+		 * No recorder compresses twice. Refuse it, since each level could multiply the
+		 * size.
+		 */
 		if (nested ||
 		    !(packet->has_zlib_packets ? inflate_zlib(packets, packet->zlib_packets)
 					       : inflate_zstd(packets, packet->zstd_packets)))

@@ -1,12 +1,15 @@
-/* A trace's packets, one at a time, with those inside compressed ones in their place. */
+/*
+ * Reads a trace's packets one at a time. A compressed packet is replaced by the packets inside it.
+ */
 #pragma once
 
+#include "base/input.h"
 #include "formats/perfetto/reading.h"
 
 struct packets {
 	struct reading *reading;
 	struct input *input;
-	u64 offset;	    /* of the packet at hand, or of the compressed one that holds it */
+	u64 offset;	    /* of the current packet, or of the compressed one that holds it */
 	struct arena arena; /* what has been unpacked of it */
 	bool too_large;
 	VEC(u8) inflated;
@@ -15,9 +18,15 @@ struct packets {
 
 void packets_free(struct packets *packets);
 
-/* NULL at the end or after a failure. Valid, as its payloads are, until the next call. */
+/*
+ * Returns NULL at the end or after a failure. The packet and its payloads are valid until the next
+ * call.
+ */
 const Pfread__Packet *packets_next(struct packets *packets);
 
-/* Unpacks a payload of the packet at hand. NULL after a failure, whose message names `what`. */
+/*
+ * Unpacks a payload of the current packet. Returns NULL after a failure, whose message names
+ * `what`.
+ */
 const void *packets_unpack(struct packets *packets, const ProtobufCMessageDescriptor *type,
 			   ProtobufCBinaryData bytes, const char *what);

@@ -35,7 +35,9 @@ struct reader {
 	struct cpu_samples samples;
 	struct native_heaps native_heaps;
 	struct java_heaps java_heaps;
-	u32 kinds; /* a bit for each that the trace holds */
+	struct stamp first, last; /* of the CPU samples, whether they are wanted or not */
+	bool has_stamps;
+	u32 kinds; /* a bit for each kind of profile that the trace holds */
 };
 
 static const struct {
@@ -52,7 +54,10 @@ static const struct {
 						(packet)->field, what)                             \
 			       : NULL)
 
-/* Without a mode, a trace of several kinds is going to be refused: only their list matters. */
+/*
+ * Without --mode, a trace with several kinds of profile will be refused. So once a second kind
+ * shows, stop reading payloads: the message needs only the list of kinds.
+ */
 static bool wants(const struct reader *reader, enum profile_kind kind)
 {
 	const struct perfetto_read_options *options = reader->reading.options;
@@ -81,7 +86,10 @@ static struct sequence *find_sequence(struct reader *reader, u32 id)
 	return sequence;
 }
 
-/* Tells whether the rest of the packet can be understood. */
+/*
+ * Applies a packet's changes to its sequence. Returns whether the rest of the packet can be
+ * understood.
+ */
 static bool update_sequence(struct reader *reader, struct sequence *sequence,
 			    const Pfread__Packet *packet)
 {
@@ -100,7 +108,7 @@ static bool update_sequence(struct reader *reader, struct sequence *sequence,
 	}
 	if (defaults)
 		sequence->clock = defaults->clock;
-	/* After a loss, the ids may have begun again unnoticed. */
+	/* After packets were lost, the writer may have restarted its ids without our seeing it. */
 	if (interned && sequence->whole)
 		id_tables_add_interned(&sequence->tables, &reader->reading, interned);
 	return sequence->whole || !(packet->sequence_flags & FLAG_NEEDS_IDS);
@@ -130,6 +138,17 @@ static void read_descriptions(struct reader *reader, const Pfread__Packet *packe
 		renames_add_packages(&reader->renames, packages);
 }
 
+static void note_stamp(struct reader *reader, struct stamp stamp)
+{
+	if (!reader->has_stamps)
+		reader->first = reader->last = stamp;
+	reader->has_stamps = true;
+	if (stamp.clock == reader->first.clock) {
+		reader->first.ns = MIN_OF(reader->first.ns, stamp.ns);
+		reader->last.ns = MAX_OF(reader->last.ns, stamp.ns);
+	}
+}
+
 static void read_measurements(struct reader *reader, struct sequence *sequence,
 			      const Pfread__Packet *packet)
 {
@@ -145,6 +164,8 @@ static void read_measurements(struct reader *reader, struct sequence *sequence,
 	reader->kinds |= (sample && cpu_sample_has_stack(sample)) << PROFILE_SAMPLES |
 			 (heap && native_heap_has_samples(heap)) << PROFILE_HEAP |
 			 (graph && graph->n_objects) << PROFILE_JAVA_HEAP;
+	if (sample && packet->has_time && cpu_sample_has_stack(sample))
+		note_stamp(reader, stamp);
 	if (sample && wants(reader, PROFILE_SAMPLES))
 		cpu_samples_add(&reader->samples, &sequence->samples, sample, stamp);
 	if (heap && wants(reader, PROFILE_HEAP))
@@ -205,6 +226,52 @@ static enum profile_kind choose_kind(struct reader *reader)
 	return kind;
 }
 
+/* Nothing says when a trace of dumps ends, so it is taken to go on for ever. */
+static bool find_extent(const struct reader *reader, enum profile_kind kind, struct extent *whole)
+{
+	u64 snapshot = clocks_first_snapshot(&reader->clocks);
+	s64 first = (s64)snapshot, last = INT64_MAX;
+
+	if (kind == PROFILE_SAMPLES &&
+	    (!reader->has_stamps || !clocks_convert(&reader->clocks, reader->first, &first) ||
+	     !clocks_convert(&reader->clocks, reader->last, &last) || first < 0 || last < first))
+		return false;
+	whole->start = MIN_OF(snapshot ?: UINT64_MAX, (u64)first);
+	whole->end = (u64)last;
+	whole->start_ns = clocks_wall_time(&reader->clocks, whole->start);
+	return true;
+}
+
+/* Returns whether the part's times are known. */
+static bool choose_part(struct reader *reader, enum profile_kind kind)
+{
+	struct reading *reading = &reader->reading;
+	const struct time_range *range = &reading->options->range;
+	struct extent whole = { 0 };
+	struct ktally_error why;
+	bool known = find_extent(reader, kind, &whole);
+
+	if (!known && time_range_is_set(range))
+		reading_fail(reading, -ETIME, "its samples have no times that can be used");
+	if (!known || !time_range_cut(range, whole, &reading->part, &why))
+		return known;
+	/* A range that misses all dumps is answered with a list of them, later. */
+	if (kind != PROFILE_SAMPLES && why.code == -ERANGE)
+		reading->part = (struct extent){ .is_cut_short = true };
+	else
+		reading_fail(reading, why.code, "%s", why.message);
+	return known;
+}
+
+static void date_samples(const struct reading *reading, struct profile_list *list)
+{
+	vec_for_each(entry, &list->entries) {
+		profile_set_extent(entry->profile, reading->part);
+		if (reading->options->keep_times)
+			profile_edit_header(entry->profile)->start_timestamp = reading->part.start;
+	}
+}
+
 static void deliver(struct reader *reader, struct profile_list *list)
 {
 	struct reading *reading = &reader->reading;
@@ -216,8 +283,10 @@ static void deliver(struct reader *reader, struct profile_list *list)
 		.list = list,
 		.kind = choose_kind(reader),
 	};
+	bool dated;
 
 	clocks_link(&reader->clocks);
+	dated = choose_part(reader, results.kind) && results.kind == PROFILE_SAMPLES;
 	names_find(&reader->names, &reader->catalog);
 	if (reading->status)
 		return;
@@ -235,6 +304,8 @@ static void deliver(struct reader *reader, struct profile_list *list)
 			     kinds[results.kind].content);
 	else
 		reading_ok(reading, profile_status(results.profile, NULL));
+	if (dated && !reading->status)
+		date_samples(reading, list);
 	results_free(&results);
 }
 

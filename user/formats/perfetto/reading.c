@@ -108,10 +108,18 @@ bool reading_wants_process(const struct reading *reading, u32 pid)
 	return !reading->options->pid || reading->options->pid == pid;
 }
 
+bool reading_is_in_range(const struct reading *reading, s64 time)
+{
+	return !time_range_is_set(&reading->options->range) ||
+	       (time >= 0 && extent_holds(reading->part, (u64)time));
+}
+
 bool reading_wants_time(const struct reading *reading, s64 time)
 {
 	const struct perfetto_read_options *options = reading->options;
 
+	if (!reading_is_in_range(reading, time))
+		return false;
 	for (size_t i = 0; i < options->timestamp_count; i++) {
 		if (options->timestamps[i] == (u64)time)
 			return true;

@@ -8,9 +8,9 @@
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "formats/perfetto/reader.h"
+#include "formats/perfetto/read_options.h"
 
-/* What costs some of a trace's data, and a warning. */
+/* Flaws that make a trace lose some of its data. Each kind is counted in a warning. */
 enum flaw {
 	FLAW_PACKET_WITHOUT_IDS,
 	FLAW_UNKNOWN_STACK,
@@ -38,6 +38,7 @@ struct reading {
 	int status;
 	struct intern strings;
 	u64 flaws[FLAW_COUNT];
+	struct extent part; /* in trace time, what the range has chosen; known only at the end */
 	struct map_entry spare;
 };
 
@@ -45,12 +46,15 @@ void reading_free(struct reading *reading);
 
 /* The message gets the input's name in front. */
 PRINTF_LIKE(3, 4) void reading_fail(struct reading *reading, int code, const char *format, ...);
-/* Takes the result of a call that can only run out of memory. Tells whether all is well so far. */
+/*
+ * Records the result of a call that can fail only for lack of memory. Returns true if nothing has
+ * failed so far.
+ */
 bool reading_ok(struct reading *reading, int result);
 
 /* Zeroed memory, or NULL. */
 void *reading_calloc(struct reading *reading, size_t count, size_t size);
-/* map_insert() that never gives NULL. */
+/* Like map_insert(), but never returns NULL. */
 struct map_entry *reading_slot(struct reading *reading, struct map *map, u64 key);
 /* Numbers keys from 1, in order of first appearance. 0 after a failure. */
 u32 reading_number(struct reading *reading, struct intern *table, const void *key, size_t size);
@@ -63,6 +67,8 @@ const char *reading_text(const struct reading *reading, u32 string);
 size_t reading_text_size(const struct reading *reading, u32 string);
 
 bool reading_wants_process(const struct reading *reading, u32 pid);
+bool reading_is_in_range(const struct reading *reading, s64 time);
+/* Whether a dump is in the range, and among the timestamps. */
 bool reading_wants_time(const struct reading *reading, s64 time);
 
 void reading_note(struct reading *reading, enum flaw flaw, u64 count);

@@ -57,7 +57,10 @@ void renames_add_packages(struct renames *renames, const Pfread__Packages *packa
 	}
 }
 
-/* A class has one original, the last given. Under ANY_PACKAGE, the last package's names hold. */
+/*
+ * A class has one original name, the last one given. Under ANY_PACKAGE, the names of the last
+ * package replace those of earlier ones.
+ */
 static void add_under(struct renames *renames, struct rename_key key, u32 package,
 		      struct original original)
 {
@@ -146,7 +149,10 @@ static const struct rename *find(const struct renames *renames, struct rename_ke
 								   : NULL;
 }
 
-/* The file tells the package. If it does not, the process does; failing that, `any` will do. */
+/*
+ * Takes the package from the file's path, or else from the process. If neither gives a name and
+ * `any` is set, a name from any package is accepted.
+ */
 static const struct rename *choose(const struct renames *renames, u32 pid, const char *path,
 				   struct rename_key key, bool any)
 {

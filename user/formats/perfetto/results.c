@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/perfetto/spelling.h"
+#include "profile/labels.h"
 #include "symbols/source_line.h"
 
 #define MAX_PROFILES 65536
@@ -110,6 +111,26 @@ void results_begin(struct results *results, const struct subject *subject, const
 	map_free(&results->frames);
 }
 
+void results_set_time(struct results *results, s64 time)
+{
+	struct profile *profile = results->profile;
+	struct profile_label labels[2];
+	size_t count = 0;
+
+	if (results->reading->status)
+		return;
+	if (!results->reading->options->split)
+		labels[count++] = (struct profile_label){ .key = profile_add_string(
+								  profile, label_key(LABEL_PID)),
+							  .number = results->pid };
+	if (time >= 0)
+		labels[count++] = (struct profile_label){
+			.key = profile_add_string(profile, label_key(LABEL_TIMESTAMP)),
+			.number = time
+		};
+	results->labels = profile_add_labels(profile, labels, count);
+}
+
 static u32 add_function(struct results *results, u32 id, const char *path, enum frame_role role)
 {
 	const struct profile *names = results->names->profile;
@@ -149,6 +170,8 @@ static u32 add_frame(struct results *results, u32 id, enum frame_role role)
 		return 0;
 	mapping.path = add_string(results, path);
 	mapping.build_id = add_string(results, profile_string(names, mapping.build_id));
+	if (profile_mapping_kind(names, frame.mapping) == MAPPING_INTERPRETER)
+		profile_mark_interpreter(results->profile, mapping.path);
 	if (frame.mapping)
 		frame.mapping = profile_add_mapping(results->profile, &mapping);
 	frame.lines = profile_add_lines(results->profile, lines, count);

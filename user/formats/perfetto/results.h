@@ -1,4 +1,6 @@
-/* The profiles that a trace gives: one for each subject or, unless they are split, one for all. */
+/*
+ * Makes the profiles of a trace: one for each subject if they are split, and otherwise one for all.
+ */
 #pragma once
 
 #include "formats/perfetto/names.h"
@@ -20,7 +22,7 @@ struct results {
 	enum profile_kind kind;
 	size_t begun;
 	u64 size; /* roughly, of all profiles */
-	/* Of the subject at hand. */
+	/* These describe the current subject. */
 	struct profile *profile;
 	u32 pid, labels;
 	struct map frames;
@@ -29,19 +31,21 @@ struct results {
 
 void results_free(struct results *results);
 
-/* Fails, before any is made, if so many would be too many profiles. */
+/* Fails if this many subjects would make too many profiles. Call it before making any. */
 void results_check_count(struct reading *reading, size_t subjects);
-/* The same by the sum of their samples' sizes. */
+/* Fails if samples of this total size would take too much memory. */
 void results_check_size(struct reading *reading, u64 size);
 u64 results_sample_size(size_t depth);
 
-/* Starts on a subject. `types` are the names of counts and sizes in turn, up to a NULL. */
+/* Starts on a subject. `types` has the names of a count and a size in turn, and ends with NULL. */
 void results_begin(struct results *results, const struct subject *subject,
 		   const char *const *types);
+/* Labels the CPU samples that follow with this trace time, unless it is negative. */
+void results_set_time(struct results *results, s64 time);
 /* Adds a sample with a stack of the catalog. */
 void results_add(struct results *results, u32 stack, const s64 *values);
 
-/* The frame of the subject's profile that is nothing but this name. */
+/* Returns a frame of the subject's profile that has only this name, and no address. */
 u32 results_named_frame(struct results *results, const char *name);
 /* Adds a sample with such frames, leaf first. */
 void results_add_frames(struct results *results, const u32 *frames, size_t depth,

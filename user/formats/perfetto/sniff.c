@@ -1,21 +1,10 @@
 /* A trace has no signature, and pprof and PerfDataProto start with the same byte as it does. */
-#include <ctype.h>
-
 #include "base/wire.h"
-#include "formats/perf/reader.h"
+#include "formats/lines.h"
+#include "formats/perf/detect.h"
 #include "formats/perfetto/reader.h"
 
-/* That byte is a newline, so folded stacks can start with it too. */
-static bool is_text(const u8 *data, size_t size)
-{
-	for (size_t i = 0; i < size; i++) {
-		if (data[i] < ' ' && !isspace(data[i]))
-			return false;
-	}
-	return true;
-}
-
-/* Fields 1 and 2 are messages in a packet, and numbers in what pprof starts with. */
+/* In a packet, fields 1 and 2 are messages. In the first entry of a pprof file they are numbers. */
 static bool starts_packet(const u8 *data, size_t shown, u64 size)
 {
 	struct wire_field field;
@@ -37,7 +26,8 @@ bool perfetto_sniff(const u8 *start, size_t size)
 	struct wire_field field;
 	size_t at = 0;
 
-	if (is_text(start, size) || perf_proto_detect(start, size))
+	/* That first byte is a newline, so a text can start with it too. */
+	if (bytes_are_text(start, size) || perf_proto_detect(start, size))
 		return false;
 	do {
 		if (wire_peek_field(start + at, size - at, &field) || field.number != 1 ||

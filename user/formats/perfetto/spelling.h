@@ -1,4 +1,6 @@
-/* Perfetto demangles with LLVM. Its spelling lets these profiles be compared with its own. */
+/*
+ * Perfetto demangles with LLVM. Using the same spelling lets our profiles be compared with its own.
+ */
 #pragma once
 
 /* Rewrites a name that libiberty has demangled, in place: it never grows. */

@@ -1,7 +1,6 @@
-/* Trace events as Perfetto's bundles. */
-#include <string.h>
+#include "formats/perfetto/write_events.h"
 
-#include "formats/perfetto/write_parts.h"
+#include <string.h>
 
 #define FLUSH_BYTES (256 << 10)
 #define IDLE_NAME "swapper"
@@ -32,8 +31,9 @@ static void append(struct bundles *bundles, const struct event *event, Pftrace__
 }
 
 /*
- * Switches among other tasks are not recorded, so how long one of those ran is not known. They
- * are written as the idle task, which Perfetto leaves blank; so is a task until it is traced.
+ * Switches between untraced tasks are not recorded, so we do not know how long one of those ran.
+ * They are written as the idle task, which Perfetto leaves blank. So is any task before it becomes
+ * traced.
  */
 static void add_switch(struct bundles *bundles, const struct event *event)
 {
@@ -69,8 +69,8 @@ static void add_waking(struct bundles *bundles, const struct event *event)
 }
 
 /*
- * In "B|PID|name" and its like, the writer's idea of its pid gives way to the kernel's. They differ
- * in a container, and Perfetto would then put the slice on a thread that does not exist.
+ * In a marker such as "B|PID|name", replaces the pid that the program wrote with the kernel's. The
+ * two differ in a container, and Perfetto would then put the slice on a thread that does not exist.
  */
 static void add_marker(struct bundles *bundles, const struct event *event)
 {

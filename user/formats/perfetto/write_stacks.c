@@ -1,8 +1,9 @@
-/* A profile's stacks as Perfetto's interned data. */
+#include "formats/perfetto/write_stacks.h"
+
 #include <string.h>
 
 #include "base/text.h"
-#include "formats/perfetto/write_parts.h"
+#include "profile/event.h"
 
 enum item_kind {
 	ITEM_FUNCTION_NAME,
@@ -20,7 +21,9 @@ struct scope {
 	u32 sequence;
 };
 
-/* Gives the id of what the profile calls `item`, and whether it has yet to be written. */
+/*
+ * Gives the trace's id for an item of the profile. Returns true if the item has yet to be written.
+ */
 static bool claim(const struct scope *scope, enum item_kind kind, u32 item, u32 index, u64 *id)
 {
 	u32 key[] = { scope->sequence, kind, item, index }, number = 0;
@@ -79,6 +82,8 @@ static u64 mapping_id(const struct scope *scope, u32 id)
 	item.start = mapping->start;
 	item.end = mapping->limit;
 	item.start_offset = item.exact_offset = mapping->offset;
+	if (profile_mapping_kind(scope->profile, id) == MAPPING_INTERPRETER)
+		SET_FIELD(item, interpreter, true);
 	/* Readers put a slash before each part, and drop one of two at the start. */
 	if (mapping->path) {
 		path = text_id(scope, ITEM_PATH_PART, mapping->path);
@@ -129,16 +134,28 @@ static void push_frame(const struct scope *scope, u32 id)
 	}
 }
 
+void stack_ids_update(struct stack_ids *ids, const struct profile *profile)
+{
+	if (!frame_view_omits(ids->view))
+		return;
+	views_free(ids->views);
+	ids->views = views_new(profile);
+	if (!ids->views)
+		ids->out->status = -ENOMEM;
+}
+
 u64 stack_ids_get(struct stack_ids *ids, u32 sequence, const struct profile *profile, u32 stack)
 {
 	const struct scope scope = { ids, profile, sequence };
 	Pftrace__Interned interned = PFTRACE__INTERNED__INIT;
 	Pftrace__Interned__Stack item = PFTRACE__INTERNED__STACK__INIT;
 	size_t depth;
-	const u32 *frames = profile_stack(profile, stack, &depth);
+	const u32 *frames;
 
 	if (!claim(&scope, ITEM_STACK, stack, 0, &item.id))
 		return item.id;
+	frames = ids->views ? views_stack(ids->views, ids->view, stack, &depth)
+			    : profile_stack(profile, stack, &depth);
 	ids->frames.count = 0;
 	/* Perfetto drops a sample whose stack is empty. */
 	if (!depth)
@@ -154,6 +171,7 @@ u64 stack_ids_get(struct stack_ids *ids, u32 sequence, const struct profile *pro
 
 void stack_ids_free(struct stack_ids *ids)
 {
+	views_free(ids->views);
 	intern_free(&ids->written);
 	vec_free(&ids->frames);
 }

@@ -4,10 +4,16 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-#include "formats/perfetto/write_parts.h"
-#include "symbols/symbolize.h"
+#include "base/map.h"
+#include "formats/perfetto/write_events.h"
+#include "formats/perfetto/write_heap.h"
+#include "formats/perfetto/write_stacks.h"
+#include "store/symbolize.h"
 
-/* Samples wait for their names, because naming takes long enough to make a capture lose some. */
+/*
+ * Naming frames takes long enough to make a live capture lose samples. So up to this many samples
+ * wait, and are named later.
+ */
 #define MAX_WAITING_SAMPLES (1 << 21)
 
 enum perfetto_clock {
@@ -28,31 +34,16 @@ struct perfetto_writer {
 	struct stack_ids stacks;
 	const struct tracker *tracker;
 	struct binary_store *store;
+	bool no_symbolize;
 	const struct stream_info *info;
 	struct profile *profile;
 	VEC(struct waiting_sample) samples;
 	struct map counters;  /* by sampler and CPU */
 	struct map sequences; /* the samplers that have begun theirs */
+	struct map heaps;     /* the processes that have a counter */
 	struct intern names;
 	struct map threads, processes; /* what was last written of each */
 };
-
-void packet_write(struct packet_out *out, u32 sequence, Pftrace__Packet *packet)
-{
-	Pftrace__Trace trace = PFTRACE__TRACE__INIT;
-	size_t size;
-
-	packet->sequence = sequence;
-	trace.packet = packet;
-	size = pftrace__trace__get_packed_size(&trace);
-	if (!out->status)
-		out->status = vec_reserve(&out->buffer, size);
-	if (out->status)
-		return;
-	pftrace__trace__pack(&trace, out->buffer.items);
-	if (fwrite(out->buffer.items, 1, size, out->file) != size)
-		out->status = errno ? -errno : -EIO;
-}
 
 static int writer_status(const struct perfetto_writer *writer, struct ktally_error *err)
 {
@@ -114,7 +105,7 @@ static void write_system(struct perfetto_writer *writer)
 	packet_write(&writer->out, MAIN_SEQUENCE, &packet);
 }
 
-/* Notes that `id` has this owner and name now, and tells whether that is news. */
+/* Records that `id` now has this owner and name. Returns true if either has changed. */
 static bool is_renamed(struct perfetto_writer *writer, struct map *map, u32 id, u32 owner,
 		       const char *name)
 {
@@ -196,12 +187,16 @@ static void write_sample(struct perfetto_writer *writer, u32 sampler, u64 time,
 
 static int flush_samples(struct perfetto_writer *writer, struct ktally_error *err)
 {
-	int status = writer->store && writer->samples.count
-			     ? symbolize_profile(writer->store, writer->profile, err)
-			     : 0;
+	int status;
 
+	if (!writer->samples.count)
+		return writer_status(writer, err);
+	status = symbolize_scripts(writer->store, writer->profile, err);
+	if (!status && !writer->no_symbolize)
+		status = symbolize_profile(writer->store, writer->profile, err);
 	if (status)
 		return status;
+	stack_ids_update(&writer->stacks, writer->profile);
 	vec_for_each(from, &writer->samples) {
 		Pftrace__Sample sample = PFTRACE__SAMPLE__INIT;
 
@@ -264,6 +259,11 @@ int perfetto_writer_add_sample(struct perfetto_writer *writer, const struct even
 	return status ? status : writer_status(writer, err);
 }
 
+void perfetto_writer_set_heap(struct perfetto_writer *writer, const struct event *event, u64 bytes)
+{
+	heap_counter_write(&writer->out, &writer->heaps, event->pid, event->time, bytes);
+}
+
 static void write_lost(struct perfetto_writer *writer, const struct event *event)
 {
 	Pftrace__Sample sample = PFTRACE__SAMPLE__INIT;
@@ -314,7 +314,8 @@ struct event_sink perfetto_writer_sink(struct perfetto_writer *writer)
 }
 
 struct perfetto_writer *perfetto_writer_new(FILE *out, const struct tracker *tracker,
-					    struct binary_store *store)
+					    struct binary_store *store,
+					    struct perfetto_writer_options options)
 {
 	struct perfetto_writer *writer = calloc(1, sizeof(*writer));
 
@@ -324,6 +325,8 @@ struct perfetto_writer *perfetto_writer_new(FILE *out, const struct tracker *tra
 	writer->bundles.out = writer->stacks.out = &writer->out;
 	writer->tracker = tracker;
 	writer->store = store;
+	writer->no_symbolize = options.no_symbolize;
+	writer->stacks.view = options.frames;
 	return writer;
 }
 
@@ -337,6 +340,7 @@ void perfetto_writer_free(struct perfetto_writer *writer)
 	vec_free(&writer->samples);
 	map_free(&writer->counters);
 	map_free(&writer->sequences);
+	map_free(&writer->heaps);
 	intern_free(&writer->names);
 	map_free(&writer->threads);
 	map_free(&writer->processes);

@@ -21,12 +21,13 @@ extern "C" {
 struct ktally_ftrace;
 
 /*
- * Opens the tracefs folder `root`, or finds one if that is NULL. Where none is mounted, the handle
- * gets a mount of its own, which appears in no mount table and ends with it. Changes no setting.
+ * Opens the tracefs folder `root`, or finds one if that is NULL. If none is mounted, the handle
+ * gets a private mount, which appears in no mount table and goes away with the handle. No setting
+ * is changed.
  */
 KTALLY_API int ktally_ftrace_open(const char *root, struct ktally_ftrace **ftrace,
 				  struct ktally_error *err);
-/* Leaves all settings, and an instance, as they are. Accepts NULL. */
+/* Changes no setting, and does not remove an instance. Accepts NULL. */
 KTALLY_API void ktally_ftrace_close(struct ktally_ftrace *ftrace);
 
 /* Fails with -EEXIST if the name is taken. The new handle may outlive `top`. */
@@ -50,7 +51,7 @@ KTALLY_API int ktally_ftrace_list_events(struct ktally_ftrace *ftrace, const cha
  */
 KTALLY_API int ktally_ftrace_match_events(struct ktally_ftrace *ftrace, const char *pattern,
 					  char ***events, struct ktally_error *err);
-/* The number of the one event that "GROUP:NAME" means: perf_event_attr.config for it. */
+/* Finds the id of the event "GROUP:NAME", which is its value for perf_event_attr.config. */
 KTALLY_API int ktally_ftrace_event_id(struct ktally_ftrace *ftrace, const char *event, uint32_t *id,
 				      struct ktally_error *err);
 

@@ -1,8 +1,9 @@
 /*
- * libktally: recordings to pprof profiles. Build with `pkg-config --cflags --libs ktally`.
+ * libktally converts recordings to pprof profiles. Build with `pkg-config --cflags --libs ktally`.
  *
- * An input is perf.data (of perf or simpleperf), a PerfDataProto, a Perfetto trace, pprof or folded
- * stacks, and is told from its content. Calls share no state, and may run on any number of threads.
+ * An input may be perf.data (from perf or simpleperf), a PerfDataProto, a Perfetto trace, pprof or
+ * folded stacks. Its format is detected from its content. Calls share no state, and may run on any
+ * number of threads.
  */
 #ifndef KTALLY_KTALLY_H
 #define KTALLY_KTALLY_H
@@ -32,13 +33,13 @@ enum ktally_label {
 	KTALLY_LABEL_CACHE_LATENCY = 1 << 11,
 	KTALLY_LABEL_DATA_SRC = 1 << 12, /* and snoop_status */
 	KTALLY_LABEL_TOTAL_LATENCY = 1 << 13,
-	/* Only Arm SPE has these two, and that is not decoded: no sample gets them. */
+	/* These two come only from Arm SPE, which is not decoded, so no sample gets them. */
 	KTALLY_LABEL_ISSUE_LATENCY = 1 << 14,
 	KTALLY_LABEL_TRANSLATION_LATENCY = 1 << 15,
 };
 
 enum ktally_flag {
-	/* A profile for each process incarnation, heap dump or heap, rather than one for all. */
+	/* Make a profile for each process (a new one after an exec), heap dump or heap. */
 	KTALLY_SPLIT = 1 << 0,
 	/* With KTALLY_SPLIT: -EEXIST if a process changes its program without an exec. */
 	KTALLY_FAIL_ON_MAIN_MAPPING_MISMATCH = 1 << 1,
@@ -65,9 +66,9 @@ struct ktally_build_id {
 };
 
 /*
- * Start from `struct ktally_options options = { .size = sizeof(options) };`, in which 0 is always
- * the default. Later versions add fields at the end. A library that is older than the caller
- * gives -ENOTSUP if one that it does not know is set.
+ * Start from `struct ktally_options options = { .size = sizeof(options) };`. Zero is the default of
+ * every field. Later versions add fields at the end, and an older library returns -ENOTSUP if a
+ * field that it does not know is set.
  */
 struct ktally_options {
 	size_t size;
@@ -93,17 +94,19 @@ struct ktally_profile {
 	size_t size;
 	uint32_t type;	       /* enum ktally_type */
 	uint32_t pid;	       /* 0 if the profile is not of one process */
-	const char *heap_name; /* "" but for a heap profile of one heap */
-	/* Of the first and last sample, or of the dump, on the recording's clock; or 0. */
+	const char *heap_name; /* "" unless the profile is of a single heap */
+	/*
+	 * When the first and last sample, or the dump, were taken, on the recording's clock; or 0.
+	 */
 	uint64_t first_time_ns, last_time_ns;
 };
 
 struct ktally_profiles;
 
 /*
- * These give 0 and a list, in order of first sample (from a Perfetto trace: by pid, then time), or
- * a negative errno value: -EBADMSG for an input that is damaged or of no known format. `options`
- * and `err` may be NULL.
+ * These return 0 and a list of profiles, or a negative errno value. -EBADMSG means that the input
+ * is damaged or of no known format. The list is in order of first sample or, for a Perfetto trace,
+ * by pid and then time. `options` and `err` may be NULL.
  */
 KTALLY_API int ktally_convert_file(const char *path, const struct ktally_options *options,
 				   struct ktally_profiles **profiles, struct ktally_error *err);

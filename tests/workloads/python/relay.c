@@ -1,0 +1,5 @@
+/* A library that calls back into Python. */
+void relay(void (*callback)(void))
+{
+	callback();
+}

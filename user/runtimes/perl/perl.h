@@ -1,0 +1,6 @@
+/* Perl, whose frames BPF walks. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+extern const struct runtime_kind perl_runtime;
