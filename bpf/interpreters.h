@@ -99,7 +99,10 @@ SUCCESSORS(next_switch);
 #else
 /* Does not return if there is a successor. So loading one needs no event to be detached. */
 #define HAND_OVER(ctx, successors, task, pid)                                                      \
-	bpf_tail_call(ctx, &(successors), task_runtime(task, pid))
+	do {                                                                                       \
+		if (control.walkers)                                                               \
+			bpf_tail_call(ctx, &(successors), task_runtime(task, pid));                \
+	} while (0)
 #endif
 
 #endif

@@ -235,8 +235,7 @@ int on_switch(__u64 *ctx)
 {
 	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
 
-	if (control.walkers)
-		HAND_OVER(ctx, next_switch, previous, task_pid(previous));
+	HAND_OVER(ctx, next_switch, previous, task_pid(previous));
 	/* A task that has never run will start elsewhere. */
 	if (!scheduler_address && next->nvcsw + next->nivcsw)
 		scheduler_address = task_resume_address(next);
