@@ -1,6 +1,17 @@
 #include "unwind/image.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "binaries/file.h"
+
+#define WINDOW_BYTES 4096
+
+/* The bytes of the file from the last short read on. */
+struct image_window {
+	u32 start, size;
+	u8 bytes[WINDOW_BYTES];
+};
 
 static void add_segment(struct image *image, const GElf_Phdr *header)
 {
@@ -20,7 +31,8 @@ bool image_open(struct image *image, int fd)
 	Elf *elf = elf_file_begin(fd);
 	GElf_Phdr header;
 
-	*image = (struct image){ .fd = fd, .elf = elf };
+	*image =
+		(struct image){ .fd = fd, .elf = elf, .window = calloc(1, sizeof(*image->window)) };
 	if (!gelf_getehdr(elf, &image->header))
 		return false;
 	for (int i = 0; i < image->header.e_phnum && gelf_getphdr(elf, i, &header); i++) {
@@ -40,7 +52,9 @@ bool image_open(struct image *image, int fd)
 void image_close(struct image *image)
 {
 	elf_end(image->elf);
+	free(image->window);
 	image->elf = NULL;
+	image->window = NULL;
 }
 
 static bool may_read(const struct image *image, u64 size)
@@ -69,9 +83,26 @@ bool image_locate_code(const struct image *image, u64 address, u64 size, u32 *st
 	return true;
 }
 
+static bool window_holds(const struct image_window *window, u32 offset, u32 size)
+{
+	return offset >= window->start && (u64)offset + size <= (u64)window->start + window->size;
+}
+
+/* Most reads are of a function's first bytes, in the file's order. One system call serves many. */
 bool image_copy(const struct image *image, u32 offset, u32 size, u8 *buffer)
 {
-	return file_read(image->fd, buffer, size, offset);
+	struct image_window *window = size && size <= WINDOW_BYTES / 8 ? image->window : NULL;
+
+	if (window && !window_holds(window, offset, size)) {
+		window->start = offset;
+		window->size = file_read(image->fd, window->bytes, WINDOW_BYTES, offset)
+				       ? WINDOW_BYTES
+				       : 0;
+	}
+	if (!window || !window->size)
+		return file_read(image->fd, buffer, size, offset);
+	memcpy(buffer, window->bytes + (offset - window->start), size);
+	return true;
 }
 
 /* Only for a few large pieces: libelf keeps them in a list, which it searches each time. */

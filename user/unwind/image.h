@@ -22,6 +22,7 @@ struct image {
 	u32 segment_count;
 	u64 eh_frame_hdr; /* its address, or 0 */
 	bool has_interpreter;
+	struct image_window *window; /* see image_copy() */
 };
 
 /* Bytes of the file, valid until it is closed. */
