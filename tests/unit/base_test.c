@@ -36,6 +36,8 @@ static void a_map_agrees_with_an_array(UNUSED void **state)
 			map_insert(&map, key)->value = step;
 		else
 			map_remove(&map, key);
+		if (step % 10000 == 0)
+			map_expect(&map, step / 4);
 		assert_int_equal(map.count, count);
 	}
 	map_for_each(entry, &map) {

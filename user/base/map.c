@@ -24,9 +24,9 @@ static size_t map_slot(const struct map *map, u64 key)
 	return slot;
 }
 
-static bool map_grow(struct map *map)
+static bool map_grow(struct map *map, size_t capacity)
 {
-	struct map larger = { .count = map->count, .capacity = MAX_OF(8, map->capacity * 2) };
+	struct map larger = { .count = map->count, .capacity = capacity };
 
 	larger.entries = pages_zeroed(larger.capacity, sizeof(*larger.entries) + 1);
 	if (!larger.entries)
@@ -57,7 +57,7 @@ struct map_entry *map_insert(struct map *map, u64 key)
 {
 	size_t slot;
 
-	if (map->count * 4 >= map->capacity * 3 && !map_grow(map))
+	if (map->count * 4 >= map->capacity * 3 && !map_grow(map, MAX_OF(8, map->capacity * 2)))
 		return map_find(map, key);
 	slot = map_slot(map, key);
 	if (!map->used[slot]) {
@@ -66,6 +66,16 @@ struct map_entry *map_insert(struct map *map, u64 key)
 		map->count++;
 	}
 	return &map->entries[slot];
+}
+
+void map_expect(struct map *map, size_t count)
+{
+	size_t capacity = MAX_OF(8, map->capacity);
+
+	while (capacity / 4 * 3 < count && capacity <= SIZE_MAX / 2)
+		capacity *= 2;
+	if (capacity > map->capacity)
+		map_grow(map, capacity);
 }
 
 void map_prefetch(const struct map *map, u64 key)

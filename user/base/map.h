@@ -21,6 +21,8 @@ struct map {
 struct map_entry *map_find(const struct map *map, u64 key);
 /* Finds the entry, or adds one whose value is 0. NULL when memory has run out. */
 struct map_entry *map_insert(struct map *map, u64 key);
+/* Grows at once to hold `count` entries. If memory is lacking, a later insertion says so. */
+void map_expect(struct map *map, size_t count);
 /*
  * Prefetches the memory that a search for `key` will read. It helps maps that are too large for the
  * CPU's caches.

@@ -293,8 +293,9 @@ static u32 find_inset(struct elf_names *names, u64 address)
 	return frame_index_inset(&names->frames, address);
 }
 
-static int resolve(struct elf_names *names, u64 address)
+static int resolve(void *context, u64 address)
 {
+	struct elf_names *names = context;
 	struct arena arena = { 0 };
 	struct source_lines lines;
 	int status;
@@ -302,7 +303,7 @@ static int resolve(struct elf_names *names, u64 address)
 	/* With nothing but symbols to go by, all addresses of one have the same answer. */
 	if (!names->runtime && !wants_dwarf(names) && stretch_holds(names->stretch, address) &&
 	    names->stretch->match.symbol)
-		return name_cache_repeat(&names->cache, address);
+		return 0;
 	lines.count = lines.inset = 0;
 	status = find_in_runtime(names, address, &arena, &lines);
 	if (!status && !lines.count)
@@ -310,7 +311,7 @@ static int resolve(struct elf_names *names, u64 address)
 	if (!status && !lines.count)
 		lines.inset = find_inset(names, address);
 	if (!status)
-		status = name_cache_add(&names->cache, address, &lines);
+		status = name_cache_add(&names->cache, &lines);
 	arena_free(&arena);
 	return status;
 }
@@ -335,16 +336,12 @@ int elf_names_answer(struct elf_names *names, const u64 *addresses, size_t count
 		     struct reply *reply)
 {
 	struct stretch stretch;
-	int status = 0;
+	int status;
 
 	start_request(names, &stretch, &reply->answer);
-	for (size_t i = 0; i < count && !status; i++) {
-		map_prefetch(&names->cache.results, addresses[MIN_OF(i + 4, count - 1)]);
-		if (!name_cache_has(&names->cache, addresses[i]))
-			status = resolve(names, addresses[i]);
-	}
+	status = name_cache_answer(&names->cache, addresses, count, resolve, names, reply);
 	end_request(names);
-	return status ? status : name_cache_answer(&names->cache, addresses, count, reply);
+	return status;
 }
 
 int elf_names_find(struct elf_names *names, u64 address, struct arena *arena,

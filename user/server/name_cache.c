@@ -8,6 +8,8 @@
 #define COUNT_BITS 8
 _Static_assert(MAX_INLINE_DEPTH < 1 << COUNT_BITS, "the count fits");
 
+#define LOOK_AHEAD 8
+
 /* An answer in the making. It has each string once. */
 struct packer {
 	const struct name_cache *cache;
@@ -44,7 +46,7 @@ static int add_demangled(struct name_cache *cache, u32 mangled, const char *text
 	return 0;
 }
 
-int name_cache_add(struct name_cache *cache, u64 address, const struct source_lines *lines)
+int name_cache_add(struct name_cache *cache, const struct source_lines *lines)
 {
 	u64 result =
 		(lines->count ? cache->lines.count : lines->inset) << COUNT_BITS | lines->count;
@@ -61,16 +63,27 @@ int name_cache_add(struct name_cache *cache, u64 address, const struct source_li
 			return -ENOMEM;
 	}
 	cache->last_result = result;
-	return name_cache_repeat(cache, address);
+	return 0;
 }
 
-int name_cache_repeat(struct name_cache *cache, u64 address)
+static int find_result(struct name_cache *cache, u64 address, name_finder *find, void *context,
+		       u64 *result)
 {
+	size_t known = cache->results.count;
 	struct map_entry *entry = map_insert(&cache->results, address);
+	int status;
 
 	if (!entry)
 		return -ENOMEM;
-	entry->value = cache->last_result;
+	if (cache->results.count > known) {
+		status = find(context, address);
+		if (status) {
+			map_remove(&cache->results, address);
+			return status;
+		}
+		entry->value = cache->last_result;
+	}
+	*result = entry->value;
 	return 0;
 }
 
@@ -95,9 +108,9 @@ static int pack_string(struct packer *packer, u32 *string)
 	return 0;
 }
 
-static int pack_address(struct packer *packer, u64 address)
+static int pack_result(struct packer *packer, u64 kept)
 {
-	u64 kept = map_find(&packer->cache->results, address)->value, rest = kept >> COUNT_BITS;
+	u64 rest = kept >> COUNT_BITS;
 	struct name_result result = { .first_line = (u32)packer->lines.count,
 				      .line_count = kept & ((1 << COUNT_BITS) - 1) };
 
@@ -118,14 +131,20 @@ static int pack_address(struct packer *packer, u64 address)
 	return vec_push(&packer->results, result);
 }
 
-int name_cache_answer(const struct name_cache *cache, const u64 *addresses, size_t count,
-		      struct reply *reply)
+int name_cache_answer(struct name_cache *cache, const u64 *addresses, size_t count,
+		      name_finder *find, void *context, struct reply *reply)
 {
 	struct packer packer = { .cache = cache };
 	int status = 0;
 
-	for (size_t i = 0; i < count && !status; i++)
-		status = pack_address(&packer, addresses[i]);
+	map_expect(&cache->results, count);
+	for (size_t i = 0; i < count && !status; i++) {
+		u64 result = 0;
+
+		map_prefetch(&cache->results, addresses[MIN_OF(i + LOOK_AHEAD, count - 1)]);
+		status = find_result(cache, addresses[i], find, context, &result)
+				 ?: pack_result(&packer, result);
+	}
 	map_free(&packer.offsets);
 	reply->parts[PART_RESULTS] = packer.results.items;
 	reply->answer.sizes[PART_RESULTS] = packer.results.count * sizeof(struct name_result);

@@ -15,20 +15,18 @@ struct name_cache {
 		demangled; /* from the id of a mangled name to that of its plain form, plus one */
 };
 
-static inline bool name_cache_has(const struct name_cache *cache, u64 address)
-{
-	return map_find(&cache->results, address);
-}
+/* Finds the lines of an address that is not in the cache. Gives 0 or a negative code. */
+typedef int name_finder(void *context, u64 address);
 
-/* Copies the lines, and demangles their names. Gives 0 or -ENOMEM. */
-int name_cache_add(struct name_cache *cache, u64 address, const struct source_lines *lines);
+/*
+ * For a finder: copies the address's lines, and demangles their names. Gives 0 or -ENOMEM. If a
+ * finder does not call this, the address gets the lines that were added last.
+ */
+int name_cache_add(struct name_cache *cache, const struct source_lines *lines);
 
-/* Gives the address the lines that were added last. */
-int name_cache_repeat(struct name_cache *cache, u64 address);
-
-/* Makes the parts of an answer to REQUEST_NAMES. All the addresses must be in the cache. */
-int name_cache_answer(const struct name_cache *cache, const u64 *addresses, size_t count,
-		      struct reply *reply);
+/* Makes the parts of an answer to REQUEST_NAMES. */
+int name_cache_answer(struct name_cache *cache, const u64 *addresses, size_t count,
+		      name_finder *find, void *context, struct reply *reply);
 
 size_t name_cache_memory(const struct name_cache *cache);
 void name_cache_free(struct name_cache *cache);
