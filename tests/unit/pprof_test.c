@@ -143,6 +143,41 @@ static void other_protobuf_formats_are_not_taken_for_pprof(UNUSED void **state)
 	assert_false(pprof_sniff(nested, sizeof(nested)));
 }
 
+/* The reader skips labels that repeat the last sample's. Other writers may put them anywhere. */
+static void each_sample_keeps_its_own_labels(UNUSED void **state)
+{
+#define LABEL(number) "\x1a\x04\x08\x01\x18" number
+#define VALUE(number) "\x10" number
+	// clang-format off
+	static char file[] = "\x32\x00" "\x32\x01k" "\x0a\x02\x08\x01"
+		"\x12\x08" VALUE("\x01") LABEL("\x07")
+		"\x12\x08" VALUE("\x02") LABEL("\x07")
+		"\x12\x0e" LABEL("\x08") VALUE("\x04") LABEL("\x07")
+		"\x12\x08" VALUE("\x08") LABEL("\x07")
+		"\x12\x02" VALUE("\x10")
+		"\x12\x08" LABEL("\x09") VALUE("\x20")
+		"\x12\x08" VALUE("\x40") LABEL("\x09");
+	// clang-format on
+	static const struct {
+		s64 sum, first_label;
+		size_t labels;
+	} expected[] = { { 11, 7, 1 }, { 4, 8, 2 }, { 16, 0, 0 }, { 96, 9, 1 } };
+	struct profile *profile = read_as(PLAIN, (struct bytes){ file, sizeof(file) - 1 });
+
+	assert_non_null(profile);
+	assert_int_equal(profile_sample_count(profile), ARRAY_SIZE(expected));
+	for (u32 i = 0; i < ARRAY_SIZE(expected); i++) {
+		struct profile_sample sample = profile_sample(profile, i + 1);
+		size_t count;
+		const struct profile_label *labels = profile_labels(profile, sample.labels, &count);
+
+		assert_int_equal(sample.values[0], expected[i].sum);
+		assert_int_equal(count, expected[i].labels);
+		assert_int_equal(count ? labels->number : 0, expected[i].first_label);
+	}
+	profile_free(profile);
+}
+
 static void amounts_come_in_their_units(UNUSED void **state)
 {
 	assert_string_equal(describe_amount(999, "nanoseconds").text, "999ns");
@@ -160,6 +195,7 @@ int main(void)
 		cmocka_unit_test(ids_are_in_sequence_and_only_named_mappings_claim_functions),
 		cmocka_unit_test(folded_stacks_keep_the_table_of_functions),
 		cmocka_unit_test(other_protobuf_formats_are_not_taken_for_pprof),
+		cmocka_unit_test(each_sample_keeps_its_own_labels),
 		cmocka_unit_test(amounts_come_in_their_units),
 	};
 

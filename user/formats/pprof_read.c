@@ -8,6 +8,7 @@
 #include <pprof.pb-c.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -23,6 +24,9 @@
  * very many of them.
  */
 #define MAX_CALLS (UINT64_C(1) << 28)
+/* Unpacked entries are freed together, once they take this much. */
+#define UNPACKED_BYTES (16 << 10)
+#define SAMPLE_LABEL 3
 
 enum field {
 	FIELD_TYPE = 1,
@@ -47,7 +51,15 @@ struct reader {
 	/* These map the indexes and ids of the file to ids in the profile. */
 	VEC(u32) strings;
 	struct map mappings, functions, frames;
+	VEC(u32) frame_calls; /* how many lines each frame has, by its id less one */
+	/* The labels of the last sample: their bytes, which end its entry, and their id. */
+	struct {
+		const u8 *data;
+		size_t size;
+		u32 id;
+	} last_labels;
 	/* Scratch space for the entry that is being read. */
+	struct arena unpacked;
 	VEC(u32) stack;
 	VEC(struct profile_line) lines;
 	VEC(struct profile_label) labels;
@@ -289,8 +301,9 @@ static void read_location(struct reader *reader, const void *message)
 	/* Some writers refer to a mapping that they never define, and pprof accepts that. */
 	const struct map_entry *mapping = map_find(&reader->mappings, from->mapping);
 	struct profile_frame frame = { from->address, mapping ? (u32)mapping->value : 0, 0 };
+	u32 id;
 
-	if (vec_reserve(&reader->lines, from->n_lines)) {
+	if (vec_reserve(&reader->lines, from->n_lines) || vec_reserve(&reader->frame_calls, 1)) {
 		out_of_memory(reader);
 		return;
 	}
@@ -301,18 +314,18 @@ static void read_location(struct reader *reader, const void *message)
 		};
 	}
 	frame.lines = profile_add_lines(reader->profile, reader->lines.items, from->n_lines);
-	define(reader, &reader->frames, "location", from->id,
-	       profile_add_frame(reader->profile, &frame));
+	id = profile_add_frame(reader->profile, &frame);
+	if (id > reader->frame_calls.count)
+		reader->frame_calls.items[reader->frame_calls.count++] = (u32)from->n_lines;
+	define(reader, &reader->frames, "location", from->id, id);
 }
 
 static u32 read_stack(struct reader *reader, const Pprof__Sample *sample)
 {
 	for (size_t i = 0; i < sample->n_locations; i++) {
 		u32 frame = resolve(reader, &reader->frames, "location", sample->locations[i]);
-		size_t calls;
 
-		profile_lines(reader->profile, profile_frame(reader->profile, frame).lines, &calls);
-		reader->calls += calls;
+		reader->calls += frame ? reader->frame_calls.items[frame - 1] : 0;
 		reader->stack.items[i] = frame;
 	}
 	if (reader->calls > MAX_CALLS)
@@ -338,34 +351,80 @@ static u32 read_labels(struct reader *reader, const Pprof__Sample *sample)
 	return profile_add_labels(reader->profile, reader->labels.items, sample->n_labels);
 }
 
-static void read_sample(struct reader *reader, const void *message)
+static void add_sample(struct reader *reader, const Pprof__Sample *sample, bool has_last_labels)
 {
-	const Pprof__Sample *sample = message;
 	size_t types;
 
 	profile_types(reader->profile, &types);
-	if (sample->n_values != types)
+	if (sample->n_values != types) {
 		malformed(reader, "a sample has %zu values for %zu sample types", sample->n_values,
 			  types);
-	else if (vec_reserve(&reader->stack, sample->n_locations) ||
-		 vec_reserve(&reader->labels, sample->n_labels))
+	} else if (vec_reserve(&reader->stack, sample->n_locations) ||
+		   vec_reserve(&reader->labels, sample->n_labels)) {
 		out_of_memory(reader);
-	else
+	} else {
+		if (!has_last_labels)
+			reader->last_labels.id = read_labels(reader, sample);
 		profile_add_sample(reader->profile, read_stack(reader, sample),
-				   read_labels(reader, sample), sample->values);
+				   reader->last_labels.id, sample->values);
+	}
 }
 
-static void unpack(struct reader *reader, const ProtobufCMessageDescriptor *descriptor,
-		   const u8 *data, size_t size, void (*read)(struct reader *, const void *))
+static void *unpacked_alloc(void *arena, size_t size)
 {
-	ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, NULL, size, data);
+	return arena_alloc(arena, size);
+}
 
-	if (!message) {
+static void unpacked_keep(UNUSED void *arena, UNUSED void *pointer)
+{
+}
+
+/* The message is valid until the next call. NULL if it cannot be decoded. */
+static const void *unpack(struct reader *reader, const ProtobufCMessageDescriptor *descriptor,
+			  const u8 *data, size_t size)
+{
+	ProtobufCAllocator allocator = { unpacked_alloc, unpacked_keep, &reader->unpacked };
+	const ProtobufCMessage *message;
+
+	if (reader->unpacked.size > UNPACKED_BYTES)
+		arena_free(&reader->unpacked);
+	message = protobuf_c_message_unpack(descriptor, &allocator, size, data);
+	if (!message)
 		malformed(reader, "a %s cannot be decoded", descriptor->short_name);
-		return;
+	return message;
+}
+
+/* How many bytes at the end of a sample are all of its labels. 0 if they are laid out otherwise. */
+static size_t labels_size(const u8 *data, size_t size)
+{
+	struct wire_field field;
+	size_t found = 0;
+
+	for (size_t at = 0; at < size; at += field.header_size + field.body_size) {
+		if (wire_peek_field(data + at, size - at, &field) ||
+		    field.body_size > size - at - field.header_size)
+			return 0;
+		if (field.number == SAMPLE_LABEL)
+			found = found ?: size - at;
+		else if (found)
+			return 0;
 	}
-	read(reader, message);
-	protobuf_c_message_free_unpacked(message, NULL);
+	return found;
+}
+
+/* Labels take longer to unpack than a stack does, and are mostly those of the sample before. */
+static void read_sample(struct reader *reader, const u8 *data, size_t size)
+{
+	size_t tail = labels_size(data, size);
+	bool repeats = tail && tail == reader->last_labels.size &&
+		       !memcmp(data + size - tail, reader->last_labels.data, tail);
+	const Pprof__Sample *sample =
+		unpack(reader, &pprof__sample__descriptor, data, repeats ? size - tail : size);
+
+	if (sample)
+		add_sample(reader, sample, repeats);
+	reader->last_labels.data = data + size - tail;
+	reader->last_labels.size = tail;
 }
 
 enum pass {
@@ -387,22 +446,29 @@ static void read_field(struct reader *reader, enum pass pass, const struct wire_
 		[FIELD_FUNCTION] = { PASS_DEFINITIONS, &pprof__function__descriptor,
 				     read_function },
 		[FIELD_LOCATION] = { PASS_LOCATIONS, &pprof__location__descriptor, read_location },
-		[FIELD_SAMPLE] = { PASS_SAMPLES, &pprof__sample__descriptor, read_sample },
 	};
 	const u8 *start = reader->data + reader->at, *body = start + field->header_size;
+	const void *message;
 
-	if (field->number < ARRAY_SIZE(entries) && entries[field->number].read) {
-		if (pass == entries[field->number].pass)
-			unpack(reader, entries[field->number].descriptor, body, field->body_size,
-			       entries[field->number].read);
+	if (field->number == FIELD_SAMPLE) {
+		if (pass == PASS_SAMPLES)
+			read_sample(reader, body, field->body_size);
+	} else if (field->number < ARRAY_SIZE(entries) && entries[field->number].read) {
+		if (pass != entries[field->number].pass)
+			return;
+		message = unpack(reader, entries[field->number].descriptor, body, field->body_size);
+		if (message)
+			entries[field->number].read(reader, message);
 	} else if (field->number == FIELD_STRING) {
 		if (pass == PASS_STRINGS &&
 		    vec_push(&reader->strings,
 			     profile_add_bytes(reader->profile, body, field->body_size)))
 			out_of_memory(reader);
 	} else if (field->number <= FIELD_LAST && pass == PASS_DEFINITIONS) {
-		unpack(reader, &pprof__profile__descriptor, start,
-		       field->header_size + field->body_size, read_header_field);
+		message = unpack(reader, &pprof__profile__descriptor, start,
+				 field->header_size + field->body_size);
+		if (message)
+			read_header_field(reader, message);
 	}
 }
 
@@ -453,6 +519,8 @@ int pprof_read(struct input *input, struct profile **profile, struct ktally_erro
 	map_free(&reader.mappings);
 	map_free(&reader.functions);
 	map_free(&reader.frames);
+	vec_free(&reader.frame_calls);
+	arena_free(&reader.unpacked);
 	vec_free(&reader.stack);
 	vec_free(&reader.lines);
 	vec_free(&reader.labels);

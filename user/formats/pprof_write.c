@@ -14,8 +14,9 @@
 #include "base/vec.h"
 #include "base/wire.h"
 
-/* The quickest level halves the time, and makes the file a little larger. */
-#define GZIP_LEVEL(size) ((size) > (1 << 20) ? 1 : 4)
+/* The quickest level. It has the least to set up, and makes the file up to a tenth larger. */
+#define GZIP_LEVEL 1
+#define FRAMES_AT_ONCE 8
 
 /* Samples and locations are most of a profile, and protobuf-c is slow. These are their fields. */
 enum field {
@@ -156,12 +157,22 @@ struct sorted_sample {
 static int compare_from_root(const void *left, const void *right)
 {
 	const struct sorted_sample *a = left, *b = right;
+	const u32 *in_a = a->frames + a->depth, *in_b = b->frames + b->depth;
+	u32 rest = a->frames == b->frames ? 0 : MIN_OF(a->depth, b->depth);
 
 	if (a->roots != b->roots)
 		return COMPARE(a->roots, b->roots);
-	for (u32 i = 3; a->frames != b->frames && i <= a->depth && i <= b->depth; i++) {
-		if (a->frames[a->depth - i] != b->frames[b->depth - i])
-			return COMPARE(a->frames[a->depth - i], b->frames[b->depth - i]);
+	/* Most stacks share dozens of callers. */
+	for (; rest >= FRAMES_AT_ONCE; rest -= FRAMES_AT_ONCE) {
+		if (memcmp(in_a - FRAMES_AT_ONCE, in_b - FRAMES_AT_ONCE,
+			   FRAMES_AT_ONCE * sizeof(*in_a)) != 0)
+			break;
+		in_a -= FRAMES_AT_ONCE;
+		in_b -= FRAMES_AT_ONCE;
+	}
+	for (; rest; rest--) {
+		if (*--in_a != *--in_b)
+			return COMPARE(*in_a, *in_b);
 	}
 	return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->id, b->id);
 }
@@ -337,7 +348,7 @@ static void put_interpreters(struct writer *writer)
 
 static int write_gzipped(const u8 *bytes, size_t size, FILE *out)
 {
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL(size));
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
 	size_t room = compressor ? libdeflate_gzip_compress_bound(compressor, size) : 0;
 	u8 *packed = room ? malloc(room) : NULL;
 
