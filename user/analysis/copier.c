@@ -9,7 +9,7 @@ struct copier {
 	struct views *views; /* NULL while all frames are copied */
 	enum frame_view view;
 	/* These map ids in the source to ids in the target. An entry is 0 until it is copied. */
-	u32 *strings, *mappings, *frames, *stacks;
+	u32 *strings, *mappings, *line_lists, *frames, *stacks;
 	/* Scratch space for the item that is being copied. */
 	VEC(u32) stack;
 	VEC(struct profile_line) lines;
@@ -26,9 +26,11 @@ struct copier *copier_new(struct profile *target, const struct profile *source)
 	copier->source = source;
 	copier->strings = calloc((size_t)profile_string_count(source) + 1, sizeof(u32));
 	copier->mappings = calloc((size_t)profile_mapping_count(source) + 1, sizeof(u32));
+	copier->line_lists = calloc((size_t)profile_lines_count(source) + 1, sizeof(u32));
 	copier->frames = calloc((size_t)profile_frame_count(source) + 1, sizeof(u32));
 	copier->stacks = calloc((size_t)profile_stack_count(source) + 1, sizeof(u32));
-	if (copier->strings && copier->mappings && copier->frames && copier->stacks)
+	if (copier->strings && copier->mappings && copier->line_lists && copier->frames &&
+	    copier->stacks)
 		return copier;
 	copier_free(copier);
 	return NULL;
@@ -41,6 +43,7 @@ void copier_free(struct copier *copier)
 	views_free(copier->views);
 	free(copier->strings);
 	free(copier->mappings);
+	free(copier->line_lists);
 	free(copier->frames);
 	free(copier->stacks);
 	vec_free(&copier->stack);
@@ -90,6 +93,8 @@ static u32 copy_lines(struct copier *copier, u32 id)
 	size_t count;
 	const struct profile_line *lines = profile_lines(copier->source, id, &count);
 
+	if (!id || copier->line_lists[id])
+		return copier->line_lists[id];
 	if (vec_reserve(&copier->lines, count)) {
 		copier->failed = true;
 		return 0;
@@ -104,7 +109,8 @@ static u32 copy_lines(struct copier *copier, u32 id)
 		copier->lines.items[i].function = profile_add_function(copier->target, &function);
 		copier->lines.items[i].line = lines[i].line;
 	}
-	return profile_add_lines(copier->target, copier->lines.items, count);
+	copier->line_lists[id] = profile_add_lines(copier->target, copier->lines.items, count);
+	return copier->line_lists[id];
 }
 
 static u32 copy_frame(struct copier *copier, u32 id)
@@ -145,7 +151,7 @@ u32 copier_stack(struct copier *copier, u32 id)
 		return 0;
 	}
 	for (size_t i = 0; i < depth; i++)
-		copier->stack.items[i] = copy_frame(copier, frames[i]);
+		copier->stack.items[i] = copier->frames[frames[i]] ?: copy_frame(copier, frames[i]);
 	copier->stacks[id] = profile_add_stack(copier->target, copier->stack.items, depth);
 	return copier->stacks[id];
 }

@@ -61,8 +61,7 @@ struct builder {
 	struct places places; /* of the sample at hand */
 	/* What was looked up for the last sample. Any event that is not a sample clears it. */
 	struct part *last_part;
-	const struct process *last_process, *kernel;
-	u32 last_pid;
+	const struct process *kernel;
 };
 
 static void part_free(struct part *part)
@@ -259,13 +258,10 @@ static int builder_add(struct builder *builder, const struct event *event, u32 s
 	if (sampler >= builder->columns.samplers.count)
 		return error_set(err, -EINVAL, "a sample is of event %u, which was never described",
 				 sampler);
-	if (!builder->last_part || builder->last_pid != event->pid) {
-		builder->last_pid = event->pid;
-		builder->last_process = tracker_process(builder->tracker, event->pid);
+	if (!builder->last_part)
 		builder->kernel = tracker_process(builder->tracker, KERNEL_PID);
-	}
 	walk.resolver = &builder->resolver;
-	walk.process = builder->last_process;
+	walk.process = tracker_process(builder->tracker, event->pid);
 	walk.kernel = builder->kernel;
 	walk.dated_code = options->no_symbolize ? 0 : process_dated_code(walk.process);
 	walk.when = walk.dated_code ? sample_times(builder, event) : ANY_TIME;

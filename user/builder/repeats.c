@@ -105,15 +105,18 @@ void repeats_remember(struct repeats *repeats, u64 hash, const struct repeat_tar
 void repeats_flush(struct repeats *repeats, struct columns *columns)
 {
 	for (size_t i = 0; i < repeats->size; i++) {
-		if (repeats->slots[i].target)
-			repeats->targets.items[repeats->slots[i].target - 1].slot = (u32)i;
+		const struct repeat_slot *slot = &repeats->slots[i];
+
+		if (slot->count | slot->weight)
+			repeats->targets.items[slot->target - 1].slot = (u32)i + 1;
 	}
 	/* The targets are in the order in which the profiles keep their samples. */
 	vec_for_each(target, &repeats->targets) {
-		const struct repeat_slot *slot = &repeats->slots[target->slot];
+		const struct repeat_slot *slot;
 
-		if (!slot->count && !slot->weight)
+		if (!target->slot)
 			continue;
+		slot = &repeats->slots[target->slot - 1];
 		columns_add_sample(columns,
 				   &(struct sample_event){ .sampler = target->sampler,
 							   .count = slot->count,

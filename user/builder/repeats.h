@@ -11,7 +11,7 @@
 struct repeat_target {
 	struct profile *profile;
 	u32 stack, labels, sampler;
-	u32 slot; /* used while flushing */
+	u32 slot; /* 0, until a flush notes here the slot that has counts, plus 1 */
 };
 
 /* Starts as all zeroes. Running out of memory is no error: samples then take the slow path. */

@@ -25,9 +25,13 @@ struct process {
 	struct map threads;
 };
 
+#define RECENT_PROCESS_BITS 8
+
 struct tracker {
 	struct space_pool pool;
 	struct map processes, cgroups;
+	/* Those that have had samples of late. Each CPU has another, so they come in turn. */
+	struct process *recent[1 << RECENT_PROCESS_BITS];
 	TAILQ_HEAD(, thread) exited; /* oldest first */
 	size_t exited_count;
 	u64 incarnations;

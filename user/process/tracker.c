@@ -95,11 +95,19 @@ static void process_free(struct tracker *tracker, struct process *process)
 	free(process);
 }
 
+static struct process *process_of(const struct tracker *tracker, u32 pid)
+{
+	struct process *recent = tracker->recent[cache_slot(pid, RECENT_PROCESS_BITS)];
+
+	return recent && recent->pid == pid ? recent : map_get(&tracker->processes, pid);
+}
+
 static void process_remove(struct tracker *tracker, struct process *process)
 {
 	if (process->referred)
 		binary_store_forget_process(tracker->pool.store, process->pid);
 	map_remove(&tracker->processes, process->pid);
+	tracker->recent[cache_slot(process->pid, RECENT_PROCESS_BITS)] = NULL;
 	process_free(tracker, process);
 }
 
@@ -279,10 +287,10 @@ static void apply_exit(struct tracker *tracker, const struct event *event)
 /* A process may seem to have ended while threads that we never heard of run on. Keep it then. */
 static void apply_sample(struct tracker *tracker, const struct event *event)
 {
-	const struct process *process =
-		tracker->exited_count ? map_get(&tracker->processes, event->pid) : NULL;
+	struct process *process = process_of(tracker, event->pid);
 
-	if (process && !process->running)
+	tracker->recent[cache_slot(event->pid, RECENT_PROCESS_BITS)] = process;
+	if (process && !process->running && tracker->exited_count)
 		thread_set_exited(tracker, map_next(&process->threads, NULL)->pointer, event->time);
 }
 
@@ -416,7 +424,7 @@ const char *tracker_cgroup_path(const struct tracker *tracker, u64 id)
 
 const struct process *tracker_process(const struct tracker *tracker, u32 pid)
 {
-	return map_get(&tracker->processes, pid);
+	return process_of(tracker, pid);
 }
 
 u64 process_incarnation(const struct process *process)

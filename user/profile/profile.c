@@ -28,7 +28,7 @@ struct profile {
 	 * id.
 	 */
 	VEC(u32) frame_lines;
-	struct map insets;	 /* by frame */
+	VEC(u32) insets;	 /* by frame, as far as any has one */
 	struct map interpreters; /* a set of paths */
 	VEC(struct profile_type) types;
 	VEC(u32) comments;
@@ -98,7 +98,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->first_samples);
 	map_free(&profile->other_samples);
 	vec_free(&profile->frame_lines);
-	map_free(&profile->insets);
+	vec_free(&profile->insets);
 	map_free(&profile->interpreters);
 	vec_free(&profile->types);
 	vec_free(&profile->comments);
@@ -297,12 +297,10 @@ void profile_name_frame(struct profile *profile, u32 frame, u32 lines)
 
 void profile_set_inset(struct profile *profile, u32 frame, u32 inset)
 {
-	struct map_entry *entry = inset ? map_insert(&profile->insets, frame) : NULL;
-
-	if (entry)
-		entry->value = inset;
-	else if (inset)
-		profile->failed = true;
+	while (inset && profile->insets.count <= frame && !profile->failed)
+		profile->failed = vec_push(&profile->insets, 0);
+	if (inset && !profile->failed)
+		profile->insets.items[frame] = inset;
 }
 
 void profile_put_mapping_first(struct profile *profile, u32 mapping)
@@ -341,9 +339,7 @@ void profile_mark_interpreter(struct profile *profile, u32 path)
 
 u32 profile_inset(const struct profile *profile, u32 frame)
 {
-	const struct map_entry *entry = map_find(&profile->insets, frame);
-
-	return entry ? (u32)entry->value : 0;
+	return frame < profile->insets.count ? profile->insets.items[frame] : 0;
 }
 
 const struct profile_header *profile_header(const struct profile *profile)
@@ -396,6 +392,11 @@ u32 profile_mapping_count(const struct profile *profile)
 u32 profile_function_count(const struct profile *profile)
 {
 	return intern_count(&profile->functions);
+}
+
+u32 profile_lines_count(const struct profile *profile)
+{
+	return intern_count(&profile->lines);
 }
 
 u32 profile_frame_count(const struct profile *profile)

@@ -141,6 +141,7 @@ const u32 *profile_comments(const struct profile *profile, size_t *count);
 u32 profile_string_count(const struct profile *profile);
 u32 profile_mapping_count(const struct profile *profile);
 u32 profile_function_count(const struct profile *profile);
+u32 profile_lines_count(const struct profile *profile);
 u32 profile_frame_count(const struct profile *profile);
 u32 profile_stack_count(const struct profile *profile);
 u32 profile_sample_count(const struct profile *profile);

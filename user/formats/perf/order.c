@@ -3,6 +3,13 @@
 #define BLOCK_SIZE ((size_t)96 << 10)
 #define READ_AHEAD 512
 
+/* A timed_record in less room. Most bodies are hardly larger, and millions may be waiting. */
+struct stored_record {
+	u64 time, offset;
+	u32 size, attr, part;
+	u16 type, misc;
+};
+
 /* Records in their order of arrival, each followed by its body. */
 struct order_block {
 	size_t size, used;
@@ -17,14 +24,14 @@ struct order_run {
 	size_t next, end;
 };
 
-static size_t stored_size(const struct timed_record *record)
+static size_t stored_size(u32 body_size)
 {
-	return sizeof(*record) + (((size_t)record->record.size + 7) & ~(size_t)7);
+	return sizeof(struct stored_record) + (((size_t)body_size + 7) & ~(size_t)7);
 }
 
-static struct timed_record *record_at(struct order_block *block, size_t offset)
+static struct stored_record *record_at(struct order_block *block, size_t offset)
 {
-	return (struct timed_record *)(block->data + offset);
+	return (struct stored_record *)(block->data + offset);
 }
 
 static void block_release(struct order *order, struct order_block *block)
@@ -89,8 +96,8 @@ static int next_block(struct order *order, size_t wanted)
 
 int order_add(struct order *order, const struct timed_record *record)
 {
-	size_t size = stored_size(record);
-	struct timed_record *stored;
+	size_t size = stored_size(record->record.size);
+	struct stored_record *stored;
 
 	/* Reserve room for the run that may end here, and for the one that then begins. */
 	if (vec_reserve(&order->heap, 2))
@@ -101,8 +108,14 @@ int order_add(struct order *order, const struct timed_record *record)
 	    next_block(order, size))
 		return -ENOMEM;
 	stored = record_at(order->block, order->block->used);
-	*stored = *record;
-	stored->record.body = memcpy(stored + 1, record->record.body, record->record.size);
+	*stored = (struct stored_record){ .time = record->time,
+					  .offset = record->record.offset,
+					  .size = record->record.size,
+					  .attr = record->attr,
+					  .part = record->part,
+					  .type = (u16)record->record.type,
+					  .misc = record->record.misc };
+	memcpy(stored + 1, record->record.body, record->record.size);
 	order->block->used += size;
 	order->last_time = record->time;
 	return 0;
@@ -128,7 +141,7 @@ static void sift_down(struct order *order)
 
 const struct timed_record *order_take(struct order *order, u64 limit)
 {
-	const struct timed_record *record;
+	const struct stored_record *record;
 	struct order_run *run;
 
 	block_release(order, order->spent);
@@ -138,9 +151,17 @@ const struct timed_record *order_take(struct order *order, u64 limit)
 	if (!order->heap.count || run->time > limit)
 		return NULL;
 	record = record_at(run->block, run->next);
-	run->next += stored_size(record);
+	order->taken = (struct timed_record){
+		.record = { (const u8 *)(record + 1), record->offset, record->size, record->type,
+			    record->misc },
+		.time = record->time,
+		.attr = record->attr,
+		.part = record->part,
+	};
+	run->next += stored_size(record->size);
 	/* A round of records is larger than the CPU's caches. */
 	__builtin_prefetch(run->block->data + MIN_OF(run->next + READ_AHEAD, run->end));
+	__builtin_prefetch(run->block->data + MIN_OF(run->next + READ_AHEAD + 64, run->end));
 	if (run->next < run->end) {
 		run->time = record_at(run->block, run->next)->time;
 	} else {
@@ -148,5 +169,5 @@ const struct timed_record *order_take(struct order *order, u64 limit)
 		*run = order->heap.items[--order->heap.count];
 	}
 	sift_down(order);
-	return record;
+	return &order->taken;
 }

@@ -21,11 +21,12 @@ struct order {
 	u64 runs;		   /* made so far */
 	struct order_block *spent; /* kept only for the record that was taken last */
 	size_t size;		   /* bytes held */
+	struct timed_record taken;
 };
 
 void order_free(struct order *order);
 
-/* Copies the record. Returns 0 or -ENOMEM. */
+/* Copies the record, whose type must be one of the kernel's. Returns 0 or -ENOMEM. */
 int order_add(struct order *order, const struct timed_record *record);
 
 /* Takes the oldest record if its time is at most `limit`. It is valid until the next call. */
