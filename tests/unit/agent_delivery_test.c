@@ -14,6 +14,7 @@
 #include "agent/export/pyroscope.h"
 #include "agent/files.h"
 #include "agent/labels.h"
+#include "agent/spool_jobs.h"
 #include "analysis/summary.h"
 #include "base/input.h"
 #include "formats/pprof.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/pusher.h"
+#include "agent/spool_jobs.h"
 
 /* The owner sets the first two members and zeroes the rest. */
 struct exporters {

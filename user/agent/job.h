@@ -3,6 +3,7 @@
 
 #include "agent/export/backend.h"
 #include "agent/isolation.h"
+#include "agent/spool_jobs.h"
 
 /* Starts as all zeroes. */
 struct job {

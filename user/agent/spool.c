@@ -4,18 +4,15 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "agent/files.h"
+#include "agent/spool_state.h"
 #include "base/outfile.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 #define STATE_FILE ".ktally-agent"
 /*
@@ -23,10 +20,7 @@
  * saving it needs no space on a full disk.
  */
 #define STATE_SIZE 512
-#define START_FORMAT "%Y%m%dT%H%M%SZ"
 #define PRODUCED_LIST "perfprofd_produced.txt"
-#define FAILURES_PER_TURN 3
-#define NAME_SIZE 80
 /* Keeps sequence numbers within the ten digits by which file names sort. */
 #define MAX_LISTED 999999999
 #define MAX_OLD_PARTS 1000000
@@ -38,100 +32,13 @@
 		(b) = swapped_;                                                                    \
 	})
 
-struct spool_file {
-	struct spool_name name;
-	enum spool_kind kind;
-	u32 failures[EXPORTER_COUNT];
-	u64 bytes;
-	bool gone;
-};
-
-typedef VEC(struct spool_file) file_list;
-
-struct spool {
-	pthread_mutex_t lock;
-	char *path;
-	int folder, state;
-	u32 key;
-	u64 next_sequence;
-	file_list files; /* sorted by sequence, then by kind */
-	struct journal journal;
-	u32 exporters;
-	bool keep;
-	u64 evicted, processed;
-};
-
-static const char *const suffixes[SPOOL_KIND_COUNT] = {
-	[SPOOL_WAITING] = ".pb.gz",
-	[SPOOL_PUSHED] = ".pushed.pb.gz",
-	[SPOOL_REFUSED] = ".refused.pb.gz",
-	[SPOOL_PERF_DATA] = ".data",
-};
-
-static const char *file_name(const struct spool_name *name, enum spool_kind kind,
-			     char text[static NAME_SIZE])
-{
-	snprintf(text, NAME_SIZE, "ktally-%010" PRIu64 "-%s-%08" PRIx32 "%s", name->sequence,
-		 name->start, name->tag, suffixes[kind]);
-	return text;
-}
-
-static u32 spool_tag(const struct spool *spool, const struct spool_name *name)
-{
-	char text[NAME_SIZE];
-	int length = snprintf(text, sizeof(text), "%" PRIu64 "%s", name->sequence, name->start);
-
-	return (u32)crc32(spool->key, (const u8 *)text, (uInt)length);
-}
-
-/* Whether this is the name of a file that this spool's agents wrote. */
-static bool spool_parse_name(const struct spool *spool, const char *text, struct spool_file *file)
-{
-	struct spool_name *name = &file->name;
-	char expected[NAME_SIZE], *end;
-
-	if (strncmp(text, "ktally-", 7) != 0)
-		return false;
-	name->sequence = strtoull(text + 7, &end, 10);
-	if (sscanf(end, "-%16[0-9TZ]", name->start) != 1)
-		return false;
-	name->tag = spool_tag(spool, name);
-	for (file->kind = 0; file->kind < SPOOL_KIND_COUNT; file->kind++) {
-		if (strcmp(text, file_name(name, file->kind, expected)) == 0)
-			return true;
-	}
-	return false;
-}
-
-static int compare_files(const void *left, const void *right)
-{
-	const struct spool_file *a = left, *b = right;
-	int order = COMPARE(a->name.sequence, b->name.sequence);
-
-	return order ? order : COMPARE(a->kind == SPOOL_PERF_DATA, b->kind == SPOOL_PERF_DATA);
-}
-
-/*
- * Finds a window's perf.data, or for any other kind its pprof file, whether waiting, pushed or
- * refused.
- */
-static struct spool_file *spool_find(const struct spool *spool, u64 sequence, enum spool_kind kind)
-{
-	struct spool_file key = { .name.sequence = sequence, .kind = kind }, *file = NULL;
-
-	if (spool->files.count)
-		file = bsearch(&key, spool->files.items, spool->files.count, sizeof(key),
-			       compare_files);
-	return file && !file->gone ? file : NULL;
-}
-
-static int spool_scan_entry(struct spool *spool, const char *entry, file_list *found)
+static int spool_scan_entry(struct spool *spool, const char *entry, spool_files *found)
 {
 	struct spool_file file = { 0 };
 	const struct spool_file *known;
 	struct stat status;
 
-	if (!spool_parse_name(spool, entry, &file))
+	if (!spool_name_parse(spool->key, entry, &file.name, &file.kind))
 		return 0;
 	spool->next_sequence = MAX_OF(spool->next_sequence, file.name.sequence + 1);
 	known = spool_find(spool, file.name.sequence, file.kind);
@@ -147,7 +54,7 @@ static int spool_scan_entry(struct spool *spool, const char *entry, file_list *f
 static int spool_scan(struct spool *spool, struct ktally_error *err)
 {
 	DIR *folder = files_list(spool->folder, ".");
-	file_list found = { 0 };
+	spool_files found = { 0 };
 	int ret = 0;
 
 	if (!folder)
@@ -159,7 +66,7 @@ static int spool_scan(struct spool *spool, struct ktally_error *err)
 		vec_free(&found);
 		return error_no_memory(err);
 	}
-	vec_sort(&found, compare_files);
+	vec_sort(&found, spool_file_compare);
 	vec_free(&spool->files);
 	spool->files = found;
 	return 0;
@@ -216,18 +123,6 @@ static void spool_adopt_progress(struct spool *spool, char *next)
 		}
 		progress_free(&progress);
 	}
-}
-
-static bool spool_is_waiting(void *spool, u64 sequence)
-{
-	const struct spool_file *file = spool_find(spool, sequence, SPOOL_WAITING);
-
-	return file && file->kind == SPOOL_WAITING;
-}
-
-static void spool_tidy_journal(struct spool *spool)
-{
-	journal_tidy(&spool->journal, spool->folder, spool_is_waiting, spool);
 }
 
 static int spool_load_state(struct spool *spool, struct ktally_error *err)
@@ -384,34 +279,18 @@ int spool_prepare(struct spool *spool, struct ktally_error *err)
 
 struct spool_name spool_next_name(struct spool *spool, u64 start_ns)
 {
-	struct spool_name name = { .sequence = spool->next_sequence };
-	time_t seconds = (time_t)(start_ns / NS_PER_SEC);
-	struct tm date;
-
-	strftime(name.start, sizeof(name.start), START_FORMAT, gmtime_r(&seconds, &date));
-	name.tag = spool_tag(spool, &name);
-	return name;
+	return spool_name_make(spool->key, spool->next_sequence, start_ns);
 }
 
 const char *spool_path(struct spool *spool, const struct spool_name *name, enum spool_kind kind,
 		       char path[static PATH_MAX])
 {
-	char text[NAME_SIZE];
+	char text[SPOOL_NAME_SIZE];
 
 	pthread_mutex_lock(&spool->lock);
-	snprintf(path, PATH_MAX, "%s/%s", spool->path, file_name(name, kind, text));
+	snprintf(path, PATH_MAX, "%s/%s", spool->path, spool_name_text(name, kind, text));
 	pthread_mutex_unlock(&spool->lock);
 	return path;
-}
-
-static bool spool_remove_file(struct spool *spool, struct spool_file *file)
-{
-	char name[NAME_SIZE];
-
-	if (!file)
-		return false;
-	file->gone = true;
-	return unlinkat(spool->folder, file_name(&file->name, file->kind, name), 0) == 0;
 }
 
 /*
@@ -547,167 +426,4 @@ struct spool_stats spool_get_stats(struct spool *spool)
 	stats = spool_count(spool);
 	pthread_mutex_unlock(&spool->lock);
 	return stats;
-}
-
-/* NULL if the file is not one that the exporter has yet to finish. */
-static const struct progress *
-spool_unfinished(const struct spool *spool, const struct spool_file *file, enum exporter exporter)
-{
-	static const struct progress not_begun;
-	const struct progress *progress;
-
-	if (file->kind != SPOOL_WAITING || file->gone || !(spool->exporters & 1U << exporter))
-		return NULL;
-	progress = journal_get(&spool->journal, exporter, file->name.sequence) ?: &not_begun;
-	return progress->finished ? NULL : progress;
-}
-
-/* Renames or removes a waiting window, if all exporters have finished it. */
-static bool spool_retire(struct spool *spool, struct spool_file *file)
-{
-	enum spool_kind kind = SPOOL_PUSHED;
-	char from[NAME_SIZE], to[NAME_SIZE];
-
-	if (!spool->exporters || file->kind != SPOOL_WAITING || file->gone)
-		return false;
-	for (enum exporter i = 0; i < EXPORTER_COUNT; i++) {
-		const struct progress *progress =
-			journal_get(&spool->journal, i, file->name.sequence);
-
-		if (spool_unfinished(spool, file, i))
-			return false;
-		if (progress && progress->refused)
-			kind = SPOOL_REFUSED;
-	}
-	if (kind == SPOOL_PUSHED && !spool->keep) {
-		spool_remove_file(spool, file);
-		return true;
-	}
-	file->gone = renameat(spool->folder, file_name(&file->name, file->kind, from),
-			      spool->folder, file_name(&file->name, kind, to)) != 0;
-	file->kind = kind;
-	/* Someone may rename it back, and it must then be sent whole, also after a restart. */
-	spool->journal.stale |= kind == SPOOL_REFUSED;
-	return true;
-}
-
-void spool_set_exporters(struct spool *spool, u32 exporters, bool keep)
-{
-	pthread_mutex_lock(&spool->lock);
-	spool->exporters = exporters;
-	spool->keep = keep;
-	vec_for_each(file, &spool->files)
-		spool_retire(spool, file);
-	spool_tidy_journal(spool);
-	pthread_mutex_unlock(&spool->lock);
-}
-
-static u64 start_time(const struct spool_name *name)
-{
-	struct tm date = { 0 };
-
-	return strptime(name->start, START_FORMAT, &date) ? (u64)timegm(&date) * NS_PER_SEC : 0;
-}
-
-struct spool_backlog spool_get_backlog(struct spool *spool, enum exporter exporter)
-{
-	struct spool_backlog backlog = { 0 };
-
-	pthread_mutex_lock(&spool->lock);
-	vec_for_each(file, &spool->files) {
-		const struct progress *progress = spool_unfinished(spool, file, exporter);
-
-		if (!progress)
-			continue;
-		if (!backlog.oldest)
-			backlog.oldest = start_time(&file->name);
-		/* If all of a window is held, the exporter is making no headway. */
-		if (progress->held && progress_has_any(progress))
-			backlog.held++;
-		else
-			backlog.windows++;
-	}
-	pthread_mutex_unlock(&spool->lock);
-	return backlog;
-}
-
-static bool is_busy(const struct spool_wish *wish, u64 sequence)
-{
-	for (size_t i = 0; i < wish->busy_count; i++) {
-		if (wish->busy[i] == sequence)
-			return true;
-	}
-	return false;
-}
-
-bool spool_next_job(struct spool *spool, const struct spool_wish *wish, struct spool_job *job)
-{
-	const struct progress *chosen = NULL;
-	u32 fewest = UINT32_MAX;
-	bool found;
-
-	pthread_mutex_lock(&spool->lock);
-	vec_for_each(file, &spool->files) {
-		const struct progress *progress = spool_unfinished(spool, file, wish->exporter);
-		u32 turns = wish->held ? file->name.sequence <= wish->after
-				       : file->failures[wish->exporter] / FAILURES_PER_TURN;
-
-		if (progress && progress->held == wish->held && turns < fewest &&
-		    !is_busy(wish, file->name.sequence)) {
-			fewest = turns;
-			chosen = progress;
-			job->name = file->name;
-		}
-	}
-	job->exporter = wish->exporter;
-	found = chosen && !progress_copy(&job->progress, chosen);
-	pthread_mutex_unlock(&spool->lock);
-	return found;
-}
-
-/* NULL if the window has been evicted meanwhile, or the spool has moved. */
-static struct spool_file *spool_find_job(const struct spool *spool, const struct spool_job *job)
-{
-	struct spool_file *file = spool_find(spool, job->name.sequence, SPOOL_WAITING);
-
-	return file && file->name.tag == job->name.tag ? file : NULL;
-}
-
-void spool_note_progress(struct spool *spool, const struct spool_job *job)
-{
-	struct spool_file *file;
-
-	pthread_mutex_lock(&spool->lock);
-	file = spool_find_job(spool, job);
-	if (file) {
-		journal_set(&spool->journal, job->exporter, job->name.sequence, &job->progress);
-		if (spool_retire(spool, file))
-			spool_tidy_journal(spool);
-		else
-			journal_save(&spool->journal, spool->folder, job->exporter,
-				     job->name.sequence);
-	}
-	pthread_mutex_unlock(&spool->lock);
-}
-
-void spool_note_failure(struct spool *spool, const struct spool_job *job)
-{
-	struct spool_file *file;
-
-	pthread_mutex_lock(&spool->lock);
-	file = spool_find_job(spool, job);
-	if (file)
-		file->failures[job->exporter]++;
-	pthread_mutex_unlock(&spool->lock);
-}
-
-void spool_note_missing(struct spool *spool, const struct spool_job *job)
-{
-	struct spool_file *file;
-
-	pthread_mutex_lock(&spool->lock);
-	file = spool_find_job(spool, job);
-	if (file)
-		file->gone = true;
-	pthread_mutex_unlock(&spool->lock);
 }
