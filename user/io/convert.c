@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "io/loader.h"
 #include "io/split_folder.h"
 
 static bool is_input(const struct conversion *conversion, const struct stat *file)
