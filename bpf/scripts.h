@@ -11,6 +11,7 @@
 #pragma once
 
 #include "bpf/interpreters.h"
+#include "bpf/task.h"
 #include "bpf/walk.h"
 
 #ifdef WITH_SCRIPTS
@@ -93,6 +94,25 @@ static __always_inline __u64 script_define(struct scratch *scratch, struct scrip
 	return id;
 }
 
+/*
+ * User space may not have told yet of a process that was just forked. Until either of the two calls
+ * exec, its runtime lies where its parent's does. An adoptive parent has its stack elsewhere.
+ */
+static __always_inline void process_inherit_bias(struct script_process *process,
+						 struct task_struct *task)
+{
+	struct task_struct *parent = KERNEL_READ(task, real_parent);
+	__u32 pid = task_pid(parent);
+	const struct script_process *told = bpf_map_lookup_elem(&interpreters, &pid);
+
+	if (told && told->slot == process->slot && told->bias_source == BIAS_TOLD &&
+	    KERNEL_READ(task, self_exec_id) == KERNEL_READ(parent, self_exec_id) &&
+	    KERNEL_READ(task, mm, start_stack) == KERNEL_READ(parent, mm, start_stack)) {
+		process->bias_source = BIAS_TOLD;
+		process->bias = told->bias;
+	}
+}
+
 /* Gets the scratch ready for the task's process. False if that is not this runtime's. */
 static __always_inline bool script_begin(const struct script_context *context)
 {
@@ -112,6 +132,8 @@ static __always_inline bool script_begin(const struct script_context *context)
 		process->bias_source = guess >> 16;
 		process->prepared = false;
 		process->bias = told ? told->bias : 0;
+		if (process->bias_source == BIAS_UNKNOWN)
+			process_inherit_bias(process, context->task);
 	}
 	layout = array_at(&layouts, process->slot);
 	if (!layout || process->kind != config.runtime)

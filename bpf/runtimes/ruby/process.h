@@ -155,7 +155,7 @@ static __always_inline int ruby_search_symbols(const struct script_context *cont
 
 	if (!symbols)
 		return 1;
-	symbols += script->walker.bias + SYMBOLS_NAMES;
+	symbols += script->bias + SYMBOLS_NAMES;
 	if (ruby_string(context, current, ruby_symbol_name(context, current, symbols, '+')) != 1 ||
 	    script->text[0] != '+')
 		return 0;
@@ -183,22 +183,6 @@ static __always_inline int ruby_search_hidden(const struct script_context *conte
 }
 RUBY_LOOP_BODY(ruby_search_hidden)
 
-/*
- * Where the binary may lie. User space may not have told yet of a process that was just forked, and
- * the parent's place is right for that. If it is wrong, no table of symbols is found there.
- */
-static __always_inline __u64 ruby_likely_bias(const struct script_context *context)
-{
-	const struct script_process *parent;
-	__u32 pid;
-
-	if (context->script->has_bias)
-		return context->script->bias;
-	pid = task_pid(KERNEL_READ(context->task, real_parent));
-	parent = bpf_map_lookup_elem(&interpreters, &pid);
-	return parent ? parent->bias : 0;
-}
-
 /* Looks for what is still lacking to name methods in C, and the classes of 3.1 and 3.2. */
 static __always_inline void ruby_find_symbols(const struct script_context *context, bool current)
 {
@@ -206,7 +190,6 @@ static __always_inline void ruby_find_symbols(const struct script_context *conte
 	const struct ruby_process *process = &script->walker.process;
 
 	if (!process->symbols) {
-		script->walker.bias = ruby_likely_bias(context);
 		RUBY_LOOP(RUBY_SYMBOL_CANDIDATES, ruby_search_symbols, context, current);
 	}
 	if (process->symbols && !process->hidden[RUBY_HIDDEN_NAME] &&

@@ -79,7 +79,6 @@ struct walker_state {
 
 	struct ruby_process process;
 	struct unwind_state registers; /* of the thread, where it was interrupted */
-	__u64 bias;
 	struct ruby_method method;
 	struct ruby_search search;
 	struct ruby_lookup lookup;
