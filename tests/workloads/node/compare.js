@@ -1,9 +1,13 @@
 // Usage: go tool pprof -raw PROFILE | node compare.js CPUPROFILE
 // Holds ktally's profile against V8's own of the same run. A function that is in a tenth of the
 // stacks of one must be in the other, with the same name, file and first line, and its usual caller.
+// From Node.js 24 on, V8's profile leaves out some inlined callers. So the caller that V8 gives may
+// be a few frames further up in ktally's stack.
 // The shares are only printed: V8 samples by the wall clock, and takes collections out of the stacks.
 'use strict';
 const fs = require('fs');
+
+const MOST_LEFT_OUT = 2;
 
 const keyOf = (name, file, line) => `${name || '(anonymous)'} ${file.replace('file://', '')}:${line}`;
 
@@ -43,23 +47,24 @@ function summarise(stacks) {
   const total = stacks.reduce((sum, [count, stack]) => sum + (stack.length ? count : 0), 0);
   for (const [count, stack] of stacks) {
     for (const key of new Set(stack)) {
-      if (!functions.has(key)) functions.set(key, { share: 0, callers: new Map() });
+      if (!functions.has(key)) functions.set(key, { share: 0, callers: new Map(), near: new Set() });
       functions.get(key).share += (100 * count) / total;
     }
     stack.slice(0, -1).forEach((key, i) => {
-      const { callers } = functions.get(key);
+      const { callers, near } = functions.get(key);
+      for (const above of stack.slice(i + 1, i + 2 + MOST_LEFT_OUT)) near.add(above);
       callers.set(stack[i + 1], (callers.get(stack[i + 1]) ?? 0) + count);
     });
   }
   return functions;
 }
 
-function check(one, other, label) {
+function check(one, other, label, among) {
   const heavy = [...one].filter(([key, { share }]) => share >= 10 && !key.includes(' node:'));
   let worst = 0;
   for (const [key, { share, callers }] of heavy) {
     const [[caller] = []] = [...callers].sort((a, b) => b[1] - a[1]);
-    if (!other.has(key) || (caller && !other.get(key).callers.has(caller))) {
+    if (!other.has(key) || (caller && !other.get(key)[among].has(caller))) {
       console.log(`# only ${label} has ${key}, called by ${caller}`);
       process.exitCode = 1;
     }
@@ -71,5 +76,5 @@ function check(one, other, label) {
 
 const theirs = summarise(readTheirs(process.argv[2]));
 const ours = summarise(readOurs(fs.readFileSync(0, 'utf8')));
-check(theirs, ours, 'V8');
-check(ours, theirs, 'ktally');
+check(theirs, ours, 'V8', 'near');
+check(ours, theirs, 'ktally', 'callers');
