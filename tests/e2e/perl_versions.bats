@@ -50,6 +50,14 @@ version_is_right() {
 }
 
 # bats test_tags=long
+@test "the children of a Perl in a library are read before ktally has heard of them" {
+	use_runtime perl unthreaded
+	start_ready "$RUNTIME/bin/perl-shared" -I "$RUNTIME/lib" "$SCENES" getppid methods forks
+	record_unseen -e "$CALL" -o out.pb.gz
+	counts_match
+}
+
+# bats test_tags=long
 @test "5.30 keeps its native stacks, is counted, and gets one warning" {
 	use_perl 5.30
 	play "$CALL" getppid methods
