@@ -401,9 +401,8 @@ int loader_add_file(struct loader *loader, const char *path, struct ktally_error
 	return ret ? error_set(err, ret, "%s", why.message) : 0;
 }
 
-int load_events(const char *path, const struct load_options *options,
-		     struct binary_store *store, const struct event_sink *sink,
-		     struct ktally_error *err)
+int load_events(const char *path, const struct load_options *options, struct binary_store *store,
+		const struct event_sink *sink, struct ktally_error *err)
 {
 	struct time_filter cut;
 	enum content content;
