@@ -57,8 +57,8 @@ teardown() {
 	start_in "$CGROUP/session" backup
 	next_round
 	next_round
-	# Only the shell that became backup may have been sampled.
-	[[ $(values_of service) =~ ^(bash|bats.*)?$ ]]
+	# Only the shell that became backup may have been sampled. The next test says why it may lack a name.
+	[[ $(values_of service) =~ ^(bash|bats[^\ ]*)?(\ ?unknown)?$ ]]
 	start_in "$CGROUP/session" editor
 	start_in "$CGROUP/docker/$(container_id 3)"
 	eventually has_values service 'editor web' --focus serve
@@ -71,6 +71,22 @@ teardown() {
 	[ "$(stacks all.pb.gz | count .)" = "$(logged_samples)" ]
 	zcat spool/*.pb.gz >plain
 	run ! grep -e 'secret-[12]' -e /backup plain
+}
+
+@test "a process that enters the cgroup and calls exec before it is read does not get its later name" {
+	cp "$(command -v sleep)" later
+	start_agent
+	eventually metric_reaches ktally_sampling 1
+	kill -STOP "$AGENT"
+	# shellcheck disable=SC2016
+	background bash -c 'echo $$ >"$1/cgroup.procs"; for ((i = 0; i < 50000; i++)); do :; done
+		exec ./later 600' - "$CGROUP"
+	TARGET=$!
+	eventually test "/proc/$TARGET/exe" -ef later
+	kill -CONT "$AGENT"
+	next_round
+	next_round
+	[[ $(values_of service) =~ ^(later\ )?unknown$ ]]
 }
 
 @test "each event is either a sample or counted as skipped" {
