@@ -30,8 +30,9 @@ profile_one() {
 	esac
 	taskset -c "$cpu" nice -n -20 "$KTALLY" record -q ${SAMPLING:--F 4999} --no-lines \
 		"${flags[@]}" --stats "$way.json" -o all.folded -- nice -n 20 "$@" >/dev/null || return
-	# A thread has no user stack during a part of exec and exit.
-	grep -vE 'execve|do_exit' all.folded >"$way.folded"
+	# A thread has no user stack during a part of exec and exit. On the way into and out of a signal
+	# handler, the kernel changes its pc and its stack pointer one after the other.
+	grep -vE 'execve|do_exit|(setup_rt_frame|restore_sigcontext) [0-9]+$' all.folded >"$way.folded"
 	echo "$way: $(jq -c '{taken, deferred, truncated_by_cause}' "$way.json")"
 	# While the loader is mapping libraries, samples are always deferred. On a busy machine that can
 	# take as long as these programs do.
