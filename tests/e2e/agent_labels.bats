@@ -81,8 +81,7 @@ teardown() {
 	# shellcheck disable=SC2016
 	background bash -c 'echo $$ >"$1/cgroup.procs"; for ((i = 0; i < 50000; i++)); do :; done
 		exec ./later 600' - "$CGROUP"
-	TARGET=$!
-	eventually test "/proc/$TARGET/exe" -ef later
+	eventually test "/proc/$!/exe" -ef later
 	kill -CONT "$AGENT"
 	next_round
 	next_round
