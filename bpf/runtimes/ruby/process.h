@@ -189,9 +189,8 @@ static __always_inline void ruby_find_symbols(const struct script_context *conte
 	struct script_scratch *script = context->script;
 	const struct ruby_process *process = &script->walker.process;
 
-	if (!process->symbols) {
+	if (!process->symbols)
 		RUBY_LOOP(RUBY_SYMBOL_CANDIDATES, ruby_search_symbols, context, current);
-	}
 	if (process->symbols && !process->hidden[RUBY_HIDDEN_NAME] &&
 	    ruby_layout(script)->class_style != RUBY_CLASS_FIELDS)
 		RUBY_LOOP(EARLY_SERIALS, ruby_search_hidden, context, current);
